@@ -1,0 +1,133 @@
+import { once } from 'node:events'
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net'
+
+/** Text in a command as it goes over the wire, or a test of that text. */
+export type Match = string | RegExp | ((sent: string) => boolean)
+
+interface Pair {
+  client: Socket
+  server: Socket
+  blackHoled: boolean
+  /** Set once the command whose reply is to be lost has gone through. */
+  onLostReply?: (reply: string) => void
+}
+
+/** A TCP proxy on loopback that does to connections what networks do. */
+export class TestProxy {
+  url = ''
+  /** Milliseconds added in each direction. */
+  delay = 0
+  #listener = createServer((client) => this.#accept(client))
+  #pairs = new Set<Pair>()
+  #target: URL
+  #refusing = false
+  #held?: (() => void)[]
+  #trap?: { match: Match; sprung: (reply: string) => void }
+
+  private constructor(targetUrl: string) {
+    this.#target = new URL(targetUrl)
+  }
+
+  static async start(targetUrl: string): Promise<TestProxy> {
+    const proxy = new TestProxy(targetUrl)
+    await once(proxy.#listener.listen(0, '127.0.0.1'), 'listening')
+    proxy.url = `redis://127.0.0.1:${(proxy.#listener.address() as AddressInfo).port}`
+    return proxy
+  }
+
+  get connections(): number {
+    return this.#pairs.size
+  }
+
+  /** Sends new connections to another server, as a changed DNS record does. Open ones stay where they are. */
+  pointAt(targetUrl: string): void {
+    this.#target = new URL(targetUrl)
+  }
+
+  /** Closes every open connection. New ones are served. */
+  cut(): void {
+    for (const pair of this.#pairs) this.#close(pair)
+  }
+
+  /** Closes every connection, open or new, until `resume`. */
+  refuse(): void {
+    this.#refusing = true
+    this.cut()
+  }
+
+  /** Open connections silently lose everything from now on, even their closing. New ones are served. */
+  blackHole(): void {
+    for (const pair of this.#pairs) pair.blackHoled = true
+  }
+
+  /** Holds back all traffic, on open and new connections, until `resume` delivers it in order. */
+  stall(): void {
+    this.#held ??= []
+  }
+
+  resume(): void {
+    const held = this.#held ?? []
+    this.#held = undefined
+    this.#refusing = false
+    for (const deliver of held) deliver()
+  }
+
+  /** Forwards the next matching command, then closes its connection in place of the reply. Resolves with that reply. */
+  dropReply(match: Match): Promise<string> {
+    return new Promise((sprung) => (this.#trap = { match, sprung }))
+  }
+
+  async close(): Promise<void> {
+    this.refuse()
+    await once(this.#listener.close(), 'close')
+  }
+
+  #accept(client: Socket): void {
+    if (this.#refusing) return void client.destroy()
+    const server = connect({ host: '127.0.0.1', port: Number(this.#target.port), noDelay: true })
+    const pair: Pair = { client: client.setNoDelay(), server, blackHoled: false }
+    this.#pairs.add(pair)
+
+    client.on('data', (bytes) => {
+      if (this.#trap && matches(this.#trap.match, bytes.toString())) {
+        pair.onLostReply = this.#trap.sprung
+        this.#trap = undefined
+      }
+      this.#carry(pair, () => server.write(bytes))
+    })
+    server.on('data', (bytes) => {
+      // NOSCRIPT means that the command did not run, so the reply to lose is that of the resend.
+      if (!pair.onLostReply || bytes.includes('-NOSCRIPT')) return this.#carry(pair, () => client.write(bytes))
+      this.#close(pair)
+      pair.onLostReply(bytes.toString())
+    })
+    for (const [one, other] of [
+      [client, server],
+      [server, client],
+    ] as const) {
+      one.on('error', () => {})
+      one.on('close', () => {
+        this.#carry(pair, () => other.end())
+        if (other.destroyed) this.#pairs.delete(pair)
+      })
+    }
+  }
+
+  #carry(pair: Pair, deliver: () => void): void {
+    if (pair.blackHoled) return
+    if (this.#held) this.#held.push(deliver)
+    else if (this.delay > 0) setTimeout(deliver, this.delay)
+    else deliver()
+  }
+
+  #close(pair: Pair): void {
+    pair.client.destroy()
+    pair.server.destroy()
+    this.#pairs.delete(pair)
+  }
+}
+
+function matches(match: Match, sent: string): boolean {
+  if (typeof match === 'function') return match(sent)
+  return typeof match === 'string' ? sent.includes(match) : match.test(sent)
+}
