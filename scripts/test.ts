@@ -1,0 +1,40 @@
+// npm test [-- --server redis8|valkey9|<path>] [arguments for vitest]
+import { existsSync } from 'node:fs'
+import { isOnPath, run } from './setup/commands.ts'
+import { ensure } from './setup/install.ts'
+import { ensureServer } from './setup/server.ts'
+
+function step(command: string, ...args: string[]): void {
+  console.log(`\n> ${command} ${args.join(' ')}`)
+  run(command, ...args)
+}
+
+const args = process.argv.slice(2)
+const server = await ensureServer(args)
+await ensure({
+  what: `Chromium, for the dashboard's tests`,
+  isMet: () => isOnPath('chromium'),
+  apt: { name: 'chromium' },
+  brew: ['--cask', 'chromium'],
+})
+await ensure({
+  what: 'promtool, for the tests of metrics and alert rules',
+  isMet: () => isOnPath('promtool'),
+  apt: { name: 'prometheus' },
+  brew: ['prometheus'],
+  conda: { spec: 'prometheus', folder: 'prometheus' },
+})
+await ensure({
+  what: 'openssl, for the tests of TLS',
+  isMet: () => isOnPath('openssl'),
+  apt: { name: 'openssl' },
+  brew: ['openssl'],
+})
+
+step('npm', 'run', '--silent', 'build')
+step('oxfmt', '--check')
+step('oxlint', '--type-aware')
+step('tsc')
+if (existsSync('ui/tsconfig.json')) step('tsc', '-p', 'ui')
+console.log(`\nTesting against ${server.kind} ${server.version} (${server.command})`)
+step('vitest', 'run', ...args)
