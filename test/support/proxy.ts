@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net'
 
-/** Text in a command as it goes over the wire, or a test of that text. */
-export type Match = string | RegExp | ((sent: string) => boolean)
+/** Text in a command or reply as it goes over the wire, or a test of that text. */
+export type Match = string | RegExp | ((text: string) => boolean)
 
 interface Pair {
   client: Socket
@@ -72,7 +72,10 @@ export class TestProxy {
     for (const deliver of held) deliver()
   }
 
-  /** Forwards the next matching command, then closes its connection in place of the reply. Resolves with that reply. */
+  /**
+   * Loses the next reply that matches, or whose command does: the server runs the command, and the client's connection
+   * closes. Resolves with the lost reply.
+   */
   dropReply(match: Match): Promise<string> {
     return new Promise((sprung) => (this.#trap = { match, sprung }))
   }
@@ -89,13 +92,11 @@ export class TestProxy {
     this.#pairs.add(pair)
 
     client.on('data', (bytes) => {
-      if (this.#trap && matches(this.#trap.match, bytes.toString())) {
-        pair.onLostReply = this.#trap.sprung
-        this.#trap = undefined
-      }
+      this.#checkTrap(pair, bytes)
       this.#carry(pair, () => server.write(bytes))
     })
     server.on('data', (bytes) => {
+      this.#checkTrap(pair, bytes)
       // NOSCRIPT means that the command did not run, so the reply to lose is that of the resend.
       if (!pair.onLostReply || bytes.includes('-NOSCRIPT')) return this.#carry(pair, () => client.write(bytes))
       this.#close(pair)
@@ -113,6 +114,12 @@ export class TestProxy {
     }
   }
 
+  #checkTrap(pair: Pair, bytes: Buffer): void {
+    if (!this.#trap || !matches(this.#trap.match, bytes.toString())) return
+    pair.onLostReply = this.#trap.sprung
+    this.#trap = undefined
+  }
+
   #carry(pair: Pair, deliver: () => void): void {
     if (pair.blackHoled) return
     if (this.#held) this.#held.push(deliver)
@@ -127,7 +134,7 @@ export class TestProxy {
   }
 }
 
-function matches(match: Match, sent: string): boolean {
-  if (typeof match === 'function') return match(sent)
-  return typeof match === 'string' ? sent.includes(match) : match.test(sent)
+function matches(match: Match, text: string): boolean {
+  if (typeof match === 'function') return match(text)
+  return typeof match === 'string' ? text.includes(match) : match.test(text)
 }
