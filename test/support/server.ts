@@ -5,6 +5,7 @@ import { Redis } from 'ioredis'
 import { findServer } from '../../src/redis/embedded/program.ts'
 import { supervise, type Supervised } from '../../src/redis/embedded/supervisor.ts'
 import { freePort } from './ports.ts'
+import { until } from './waiting.ts'
 
 /** Lines of a configuration file: `{ appendonly: 'yes' }`. An array gives a directive several times. */
 export type ServerConfig = Record<string, string | number | string[]>
@@ -99,6 +100,25 @@ export class TestServer {
   async clients(): Promise<string[]> {
     const lines: string[] = (await this.call('CLIENT', 'LIST')).split('\n')
     return lines.filter((line) => line.includes(' addr=127.0.0.1:'))
+  }
+
+  /** The commands that arrive through the port while `during` runs. Those that scripts run are left out. */
+  async record(during: () => Promise<unknown>): Promise<string[][]> {
+    const commands: string[][] = []
+    let done = false
+    const monitor = await new Redis({ path: this.socket, lazyConnect: true, protocol: 2 }).monitor()
+    monitor.on('monitor', (_time: string, args: string[], source: string) => {
+      done ||= args[1] === 'end of recording'
+      if (!done && source.startsWith('127.0.0.1:')) commands.push(args)
+    })
+    try {
+      await during()
+      await this.call('ECHO', 'end of recording')
+      await until(() => done)
+      return commands
+    } finally {
+      monitor.disconnect()
+    }
   }
 
   async remove(): Promise<void> {

@@ -1,6 +1,7 @@
 // A worker in a process of its own, on the built package. Each job's data tells the handler what to do:
 //
-//   { sleep: ms }    wait, or until aborted       { spin: ms }     block the event loop
+//   { sleep: ms }    wait, or until aborted       { spin: ms }     keep the event loop busy
+//   { block: ms }    block the event loop, using no CPU
 //   { hold: true }   wait for the message 'release', even if aborted
 //   { crash: true }  SIGKILL this process         { fail: true }   throw
 //   { on: id }       do these only in the worker with this `id`; any other completes the job at once
@@ -29,6 +30,7 @@ async function handler(job) {
   if (plan.sleep) await sleep(plan.sleep, undefined, { signal: job.signal })
   if (plan.hold) await released
   if (plan.spin) for (const end = performance.now() + plan.spin; performance.now() < end;);
+  if (plan.block) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, plan.block)
   if (plan.crash) process.kill(process.pid, 'SIGKILL')
   if (plan.fail) throw new Error('failed as planned')
   void report('finished', about)
