@@ -53,6 +53,10 @@ export class RailError extends Error {
   }
 }
 
+export function closedError(): RailError {
+  return new RailError('CLOSED', 'This rail is closed. Call connect() again for a new one.')
+}
+
 // A registered symbol, so that the error is recognised when a handler comes from another copy of the package.
 const PERMANENT = Symbol.for('ticketrail.permanent')
 
@@ -63,6 +67,11 @@ export class PermanentError extends Error {
   static {
     Object.defineProperty(this.prototype, PERMANENT, { value: true })
   }
+}
+
+/** Makes an error of Ticketrail's own end its job as a `PermanentError` would. */
+export function permanent<E extends Error>(error: E): E {
+  return Object.defineProperty(error, PERMANENT, { value: true })
 }
 
 export function isPermanent(error: unknown): boolean {

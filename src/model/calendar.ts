@@ -1,0 +1,164 @@
+// When a schedule ticks, and what becomes of each tick.
+
+import { Cron } from 'croner'
+import * as check from './check.ts'
+import { type Duration, MINUTE } from './duration.ts'
+import { RailError, show } from './errors.ts'
+
+export type ScheduleOptions<Input> = (
+  | {
+      /** Five fields, or six with seconds first; or a name such as `'@daily'`. */
+      cron: string
+      every?: undefined
+      /** An IANA name, such as `'America/New_York'`. Default `'UTC'`. */
+      timeZone?: string
+    }
+  | { every: Duration; cron?: undefined; timeZone?: string }
+) &
+  (undefined extends Input ? { data?: Input } : { data: Input }) & {
+    /** Of the ticks that passed with no worker up, run the latest, none, or all (the latest 1,000). Default `'latest'`. */
+    missed?: 'latest' | 'skip' | 'all'
+    /** Whether a tick makes a job while the last one is unfinished. Default `'skip'`. */
+    overlap?: 'skip' | 'allow'
+  }
+
+export interface Timing {
+  cron?: string
+  every?: number
+  timeZone: string
+}
+
+export interface TickPolicies {
+  missed: 'latest' | 'skip' | 'all'
+  overlap: 'skip' | 'allow'
+}
+
+/** A schedule as it is stored. Times are milliseconds since 1970. */
+export interface Schedule extends Timing, TickPolicies {
+  name: string
+  /** Encoded. */
+  data: string
+  /** Missing when the pattern has no more ticks. */
+  next?: number
+  skipped: number
+  lastTick?: number
+  activeJob?: string
+  /** When its last job ended. */
+  busyUntil?: number
+  /** The ticks up to this time were missed, and run one after another. */
+  catchUpUntil?: number
+}
+
+const timeZoneRule: check.Rule<string> = (value, name) => {
+  const timeZone = check.text(100)(value, name)
+  try {
+    new Intl.DateTimeFormat('en', { timeZone }).format()
+    return timeZone
+  } catch {
+    throw check.invalid(name, value, `an IANA time zone, such as 'Europe/Paris'`)
+  }
+}
+
+const scheduleOptions = check.options({
+  cron: check.text(500),
+  every: check.duration(10),
+  timeZone: timeZoneRule,
+  data: (value: unknown) => value,
+  missed: check.oneOf('latest', 'skip', 'all'),
+  overlap: check.oneOf('skip', 'allow'),
+})
+
+/** Gives the first tick after a time, if there is one. */
+export type Ticks = (after: number) => number | undefined
+
+export function ticksOf({ cron, every, timeZone }: Timing): Ticks {
+  if (every !== undefined) return (after) => after + every
+  const pattern = new Cron(cron!, timeZone === 'UTC' ? { utcOffset: 0 } : { timezone: timeZone })
+  return (after) => pattern.nextRun(new Date(after))?.getTime()
+}
+
+function checkPattern(timing: Timing): void {
+  const remedy = `Use five fields, such as '30 2 * * *' for 02:30 each day`
+  let problem: string | undefined
+  try {
+    // croner reads text with a colon as a date.
+    if (timing.cron!.includes(':')) problem = 'is not a cron pattern'
+    else if (ticksOf(timing)(Date.now()) === undefined) problem = 'never ticks'
+  } catch (error) {
+    problem = `is not a cron pattern (${(error as Error).message.replace(/^CronPattern: /, '')})`
+  }
+  if (problem) throw new RailError('INVALID_OPTION', `options.cron, ${show(timing.cron)}, ${problem}. ${remedy}.`)
+}
+
+export function checkSchedule(options: unknown): { timing: Timing; policies: TickPolicies; data: unknown } {
+  const given = scheduleOptions(options, 'options')
+  const { cron, every, timeZone = 'UTC', data, missed = 'latest', overlap = 'skip' } = given
+  check.notBoth(given, 'options', 'cron', 'every')
+  if (cron === undefined && every === undefined) {
+    throw new RailError('INVALID_OPTION', `A schedule needs cron, such as '30 2 * * *', or every, such as '15m'.`)
+  }
+  const timing = { cron: cron?.trim().replace(/\s+/g, ' '), every, timeZone }
+  if (cron !== undefined) checkPattern(timing)
+  return { timing, policies: { missed, overlap }, data }
+}
+
+export interface TickPlan {
+  /** The time of the tick that makes a job now. */
+  fire?: number
+  next?: number
+  skipped: number
+  catchUpUntil?: number
+}
+
+export const MAX_CATCH_UP = 1000
+// A tick this late was missed, even if a worker was up.
+const LATE = MINUTE
+// A worker that joins just after a tick may well have had a neighbour that was about to fire it.
+const JOINING_MARGIN = 50
+
+/** The latest `wanted` of the ticks from `first` to `now`, and how many came before those. */
+function latestTicks(
+  schedule: Schedule,
+  first: number,
+  now: number,
+  wanted: number,
+): { due: number[]; earlier: number } {
+  const { every } = schedule
+  if (every !== undefined) {
+    const count = Math.floor((now - first) / every) + 1
+    const earlier = Math.max(0, count - wanted)
+    return { due: Array.from({ length: count - earlier }, (_, at) => first + (earlier + at) * every), earlier }
+  }
+  // A long outage is not walked tick by tick: look back over a span that grows until it has enough.
+  const ticks = ticksOf(schedule)
+  for (let span = Math.min(now - first, 1000 * Math.max(wanted, 60)); ; span = Math.min(now - first, span * 8)) {
+    const start = now - span
+    const due: number[] = []
+    for (let tick = start <= first ? first : ticks(start); tick !== undefined && tick <= now; tick = ticks(tick))
+      due.push(tick)
+    if (start > first && due.length <= wanted) continue
+    const unwalked = start > first ? Math.max(1, Math.round(((start - first) * due.length) / span)) : 0
+    return { due: due.slice(-wanted), earlier: Math.max(0, due.length - wanted) + unwalked }
+  }
+}
+
+/** What to do for a schedule whose next tick is due. `presentSince` is when this worker began to serve the queue. */
+export function planTick(schedule: Schedule, now: number, presentSince: number): TickPlan {
+  const ticks = ticksOf(schedule)
+  const first = schedule.next!
+  const { catchUpUntil = 0, busyUntil = 0, activeJob, missed, overlap } = schedule
+  if (first <= catchUpUntil) return { fire: first, next: ticks(first), skipped: 0, catchUpUntil }
+
+  const { due, earlier } = latestTicks(schedule, first, now, missed === 'all' ? MAX_CATCH_UP : 1)
+  const latest = due.at(-1)!
+  const wasMissed = (tick: number): boolean => tick < presentSince - JOINING_MARGIN || now - tick > LATE
+  const overlaps = (tick: number): boolean => overlap === 'skip' && (activeJob !== undefined || tick < busyUntil)
+  const skipAll = { next: ticks(latest), skipped: earlier + due.length }
+  if (missed === 'all' && (due.length > 1 || wasMissed(latest))) {
+    // An unfinished job only holds these up: they were missed, not overlapped.
+    const from = due.find((tick) => wasMissed(tick) || !overlaps(tick))
+    return from === undefined ? skipAll : { next: from, skipped: earlier + due.indexOf(from), catchUpUntil: latest }
+  }
+  if (overlaps(latest) || (missed === 'skip' && wasMissed(latest))) return skipAll
+  return { fire: latest, next: skipAll.next, skipped: skipAll.skipped - 1 }
+}

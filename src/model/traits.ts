@@ -1,0 +1,46 @@
+/** What a job's record holds beside its data. A plain job has none of it. Times are milliseconds since 1970. */
+export interface Traits {
+  priority?: number
+  key?: string
+  group?: string
+  attempts?: number
+  /** When it was first due, if that was not at its enqueue. */
+  dueAt?: number
+  /** When it was last due, after a retry or a postponement. */
+  readyAt?: number
+  expiresAt?: number
+  replyTo?: string
+  /** The addresses of the requests that wait for it. */
+  waiters?: string[]
+  schedule?: string
+  trace?: string
+  unparsed?: true
+  /** Failed attempts. */
+  failed?: number
+  /** Workers that have died under it since a run last ended in order. */
+  crashes?: number
+  /** The size of its data, which then stands in its notes. */
+  dataBytes?: number
+  /** The size of its notes, if it has any. */
+  noteBytes?: number
+  /** How many runs, logs and steps its notes have had. */
+  runs?: number
+  logs?: number
+  steps?: number
+  /** The number of the latest run that has an error. */
+  errorRun?: number
+  state?: 'dead' | 'cancelled' | 'expired'
+  signature?: string
+}
+
+export const NO_TRAITS: Traits = Object.freeze({})
+
+/** A job as it is stored. */
+export interface StoredJob {
+  id: string
+  enqueuedAt: number
+  traits: Traits
+  /** Encoded. It is empty if `traits.dataBytes` is set. */
+  data: string
+  bytes: number
+}
