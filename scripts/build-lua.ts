@@ -1,0 +1,51 @@
+// Embeds the Lua scripts in the package. Each is joined with the modules that it requires, which load on first use, so
+// that a call pays only for the features that it touches.
+
+import { createHash } from 'node:crypto'
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { basename } from 'node:path'
+
+const LUA = 'src/redis/lua'
+
+const LOADER = `local loaders, loaded = {}, {}
+local function require(name)
+local module = loaded[name]
+if module == nil then module = loaders[name]() loaded[name] = module end
+return module
+end`
+
+function codeOf(path: string): string {
+  const lines = readFileSync(path, 'utf8')
+    .split('\n')
+    .map((line) => line.trim())
+  return lines.filter((line) => line !== '' && !line.startsWith('--')).join('\n')
+}
+
+function bundle(path: string): string {
+  const [shebang, ...body] = codeOf(path).split('\n')
+  const modules = new Map<string, string>()
+  const gather = (code: string): void => {
+    for (const [, name = ''] of code.matchAll(/require\('(\w+)'\)/g)) {
+      if (modules.has(name)) continue
+      modules.set(name, codeOf(`${LUA}/lib/${name}.lua`))
+      gather(modules.get(name)!)
+    }
+  }
+  gather(body.join('\n'))
+  const loaders = Array.from(modules, ([name, code]) => `function loaders.${name}()\n${code}\nend`)
+  return [shebang, LOADER, ...loaders, ...body].join('\n')
+}
+
+export function buildLua(): void {
+  const exports = readdirSync(`${LUA}/scripts`).map((file) => {
+    const source = bundle(`${LUA}/scripts/${file}`)
+    const script = {
+      sha: createHash('sha1').update(source).digest('hex'),
+      writes: !/^#!.*no-writes/.test(source),
+      source,
+    }
+    return `export const ${basename(file, '.lua')}: Script = ${JSON.stringify(script)}\n`
+  })
+  mkdirSync('src/redis/generated', { recursive: true })
+  writeFileSync('src/redis/generated/scripts.ts', `import type { Script } from '../link.ts'\n\n${exports.join('')}`)
+}

@@ -1,0 +1,41 @@
+// npm run build [-- --no-types]: writes the generated sources, then dist/.
+
+import { execFileSync } from 'node:child_process'
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { build } from 'esbuild'
+import { buildLua } from './build-lua.ts'
+
+const NODE = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' } as const
+const ENTRIES = ['src/index.ts', 'src/testing/index.ts', 'src/dashboard/index.ts', 'src/cli/main.ts']
+
+/** The thread's code travels as a string, with the client inside it, so that it survives the user's bundler. */
+async function buildHeartbeatThread(): Promise<void> {
+  const { outputFiles } = await build({
+    ...NODE,
+    entryPoints: ['src/worker/heartbeat-thread.ts'],
+    format: 'cjs',
+    minifyWhitespace: true,
+    minifySyntax: true,
+    write: false,
+  })
+  mkdirSync('src/worker/generated', { recursive: true })
+  writeFileSync(
+    'src/worker/generated/heartbeat-thread.ts',
+    `export const source: string = ${JSON.stringify(outputFiles[0]!.text)}\n`,
+  )
+}
+
+buildLua()
+await buildHeartbeatThread()
+rmSync('dist', { recursive: true, force: true })
+await build({
+  ...NODE,
+  entryPoints: ENTRIES.filter((entry) => existsSync(entry)),
+  format: 'esm',
+  splitting: true,
+  packages: 'external',
+  outbase: 'src',
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+})
+if (!process.argv.includes('--no-types')) execFileSync('tsc', ['-p', 'tsconfig.build.json'], { stdio: 'inherit' })

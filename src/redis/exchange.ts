@@ -1,0 +1,181 @@
+// The verbs of a worker.
+
+import type { ErrorInfo } from '../model/errors.ts'
+import type { StoredJob } from '../model/traits.ts'
+import * as scripts from './generated/scripts.ts'
+import { notesKey } from './keys.ts'
+import { parseRecord } from './record.ts'
+import type { Store } from './store.ts'
+
+/** Plain jobs of one claim that completed. */
+export interface Completions {
+  token: string
+  /** With commas. */
+  ids: string
+  count: number
+  bytes: number
+}
+
+/** How any other run ended, as lua/lib/reports.lua reads it. */
+export interface Report {
+  outcome: 'completed' | 'failed' | 'postponed' | 'interrupted'
+  /** Milliseconds until it runs again. Without it, the job goes back to its place. */
+  delay?: number
+  hold?: 'group' | 'queue'
+  error?: Omit<ErrorInfo, 'stack'>
+  /** The job is dead. */
+  isFinal?: boolean
+  keepResult?: boolean
+  resultError?: ErrorInfo
+}
+
+export interface Reported {
+  token: string
+  id: string
+  report: Report
+  /** The encoded result, or else the run as JSON. Empty if there is none. */
+  text: string
+}
+
+export interface Extras {
+  join?: { worker: string; policy: string }
+  /** The queue's options limit or reorder starts. */
+  limited?: true
+  /** The process may run a suspect. */
+  suspect?: true
+  sweep?: true
+  timings?: Record<string, string>
+}
+
+export interface ExchangeRequest {
+  epoch: string
+  lane: string
+  token: string
+  want: number
+  completions: Completions[]
+  reports: Reported[]
+  extras: Extras | undefined
+}
+
+export interface Notices {
+  /** With commas: the reported jobs that this worker no longer owned. */
+  refused?: string
+  suspects?: true
+  outbox?: true
+  tick?: true
+  /** This is the repeat of a lost reply, which says nothing of the rest. */
+  replayed?: true
+  /** After a sweep: who serves the queue, and the ids that the server has in each of this worker's claims. */
+  epochs?: string[]
+  claims?: Record<string, string>
+}
+
+export interface ExchangeReply {
+  /** The server's time. */
+  now: number
+  more: boolean
+  /** Milliseconds until something falls due, or -1. */
+  wakeIn: number
+  notices: Notices | undefined
+  /** With commas. */
+  ids: string
+  jobs: StoredJob[]
+}
+
+const CONFIRMED = { confirm: true }
+
+function parseJobs(reply: string[], bytes: number): StoredJob[] {
+  if (reply[1] === '') return []
+  const ids = reply[1]!.split(',')
+  const jobs: StoredJob[] = []
+  let characters = 0
+  if (reply.length > 3) {
+    for (const id of ids) {
+      const record = reply[jobs.length + 2]!
+      characters += record.length
+      jobs.push(parseRecord(id, record))
+    }
+  } else {
+    const records = reply[2]!
+    characters = records.length - (ids.length - 1)
+    let start = 0
+    for (const id of ids) {
+      const end = jobs.length === ids.length - 1 ? records.length : records.indexOf('\n', start)
+      jobs.push(parseRecord(id, records, start, end))
+      start = end + 1
+    }
+  }
+  // Sizes were taken as lengths, which is right unless some text is beyond ASCII.
+  if (characters !== bytes) for (const job of jobs) job.bytes = job.traits.dataBytes ?? Buffer.byteLength(job.data)
+  return jobs
+}
+
+/** Settles runs and claims jobs. It gives nothing if the epoch has been taken off the queue. */
+export async function exchange(
+  store: Store,
+  base: string,
+  request: ExchangeRequest,
+  confirm: boolean,
+): Promise<ExchangeReply | undefined> {
+  const { epoch, lane, token, want, extras, completions, reports } = request
+  const args = [epoch, lane, token, String(want), extras ? JSON.stringify(extras) : '', String(completions.length)]
+  for (const batch of completions) args.push(batch.token, batch.ids, `${batch.count} ${batch.bytes}`)
+  for (const run of reports) args.push(run.token, run.id, JSON.stringify(run.report), run.text)
+  const reply = await store.run<string[] | null>(scripts.exchange, base, args, confirm ? CONFIRMED : undefined)
+  if (reply === null) return undefined
+  const [, now, more, wakeIn, bytes, notices] = /^(\d+) (\d) (\S+) (\d+) (.*)/.exec(reply[0]!)!
+  return {
+    now: Number(now),
+    more: more === '1',
+    wakeIn: wakeIn === '-1' ? -1 : Number(wakeIn) / 1000,
+    notices: notices ? (JSON.parse(notices) as Notices) : undefined,
+    ids: reply[1]!,
+    jobs: parseJobs(reply, Number(bytes)),
+  }
+}
+
+/** Takes an epoch off a queue, and its jobs back. Returns the jobs that this made dead. */
+export async function recoverEpoch(
+  store: Store,
+  base: string,
+  epoch: string,
+): Promise<{ job: StoredJob; error: ErrorInfo }[]> {
+  const dead: { id: string; record: string; error: ErrorInfo }[] = []
+  for (let more = true; more;) {
+    const answer = await store.change(scripts.recover, base, ['', epoch], { confirm: false })
+    const pass = JSON.parse(answer) as { more?: true; dead?: typeof dead }
+    dead.push(...(pass.dead ?? []))
+    more = pass.more ?? false
+  }
+  return dead.map(({ id, record, error }) => ({ job: parseRecord(id, record), error }))
+}
+
+export interface Note {
+  kind: 'log' | 'progress' | 'step'
+  name: string
+  text: string
+}
+
+/** Gives `'lost'` if the run no longer owns its job, and `'full'` if there was no room for a step. */
+export function writeNotes(
+  store: Store,
+  base: string,
+  run: { epoch: string; token: string; id: string },
+  notes: Note[],
+): Promise<string> {
+  const args = ['', run.epoch, run.token, run.id, ...notes.flatMap(({ kind, name, text }) => [kind, name, text])]
+  return store.change(scripts.note, base, args, { confirm: notes.some(({ kind }) => kind === 'step') })
+}
+
+function readNote(store: Store, base: string, id: string, field: string): Promise<string | null> {
+  return store.read(base, 'hget', [notesKey(base, id), field])
+}
+
+/** The data of a job whose record is too small for it. */
+export function readLargeData(store: Store, base: string, id: string): Promise<string | null> {
+  return readNote(store, base, id, 'data')
+}
+
+export async function readStep(store: Store, base: string, id: string, name: string): Promise<string | undefined> {
+  return (await readNote(store, base, id, `step:${name}`))?.split('\t')[2]
+}

@@ -1,0 +1,137 @@
+import { clearInterval, setInterval } from 'node:timers'
+import { Command, Redis } from 'ioredis'
+import type { Address, ClientOptions } from './target.ts'
+
+export interface Script {
+  readonly sha: string
+  readonly source: string
+  readonly writes: boolean
+}
+
+/** The client only carries commands. Whether and when to send one again is decided by `Connection`. */
+const OWN_RETRIES = {
+  lazyConnect: true,
+  retryStrategy: null,
+  reconnectOnError: null,
+  maxRetriesPerRequest: 0,
+  autoResendUnfulfilledCommands: false,
+  autoResubscribe: false,
+  enableOfflineQueue: false,
+  enableReadyCheck: false,
+  enableAutoPipelining: false,
+  commandTimeout: undefined,
+  socketTimeout: undefined,
+  disconnectTimeout: 0,
+  stringNumbers: false,
+  disableClientInfo: true,
+  maintNotifications: 'disabled',
+  protocol: 2,
+} satisfies ClientOptions
+
+const WATCH_TICKS = 10
+const AS_TEXT = { replyEncoding: 'utf8' } as const
+const AS_BYTES = {}
+
+/** Whether the server itself sent this error, which means that the command was received. */
+export function isReplyError(error: unknown): error is Error {
+  return error instanceof Error && error.name === 'ReplyError'
+}
+
+/**
+ * One socket to one server. It never reconnects and never resends: once closed, it is replaced.
+ * It does not keep the process alive, and it closes itself when the server owes a reply and stays silent.
+ */
+export class Link {
+  readonly address: Address
+  readonly closed: Promise<void>
+  isClosed = false
+  /** Why it closed. */
+  failure: Error | undefined
+  readonly #client: Redis
+  readonly #silenceMs: number
+  readonly #loaded = new Set<Script>()
+  #unanswered = 0
+  #watchdog: NodeJS.Timeout | undefined
+  #markClosed = (): void => {}
+
+  constructor(address: Address, options: ClientOptions, silenceMs: number) {
+    this.address = address
+    this.#silenceMs = silenceMs
+    const tls = address.tls || options.tls ? { tls: Object.assign({}, address.tls, options.tls) } : {}
+    this.#client = new Redis({ ...options, ...address, ...tls, ...OWN_RETRIES, connectTimeout: 0 })
+    this.closed = new Promise((resolve) => (this.#markClosed = resolve))
+    this.#client.on('error', (error: Error) => this.close(error))
+    this.#client.on('close', () => this.close())
+  }
+
+  /** Connects, and signs in. */
+  async open(): Promise<void> {
+    const connecting = this.#watch(this.#client.connect())
+    this.#client.once('connect', () => this.#client.stream.unref())
+    await Promise.race([connecting.catch((error: Error) => this.close(error)), this.closed])
+    if (this.isClosed) throw this.failure
+  }
+
+  /** With `asBytes`, strings in the reply are Buffers. */
+  send(name: string, args: string[], asBytes = false): Promise<unknown> {
+    const command = new Command(name, [], asBytes ? AS_BYTES : AS_TEXT)
+    // Given to the constructor, they would be flattened and converted one by one.
+    command.args = args
+    return this.#watch(this.#client.sendCommand(command) as Promise<unknown>)
+  }
+
+  /** `args[0]` is left free for the script. Its first use sends the source, so that calls keep their order. */
+  evaluate(script: Script, args: string[], asBytes = false): Promise<unknown> {
+    const isLoaded = this.#loaded.has(script)
+    this.#loaded.add(script)
+    return this.send(isLoaded ? 'evalsha' : 'eval', args.with(0, isLoaded ? script.sha : script.source), asBytes)
+  }
+
+  forgetScripts(): void {
+    this.#loaded.clear()
+  }
+
+  onMessage(listener: (channel: string, message: string) => void): void {
+    this.#client.on('message', listener)
+  }
+
+  close(failure: Error = new Error('The connection was closed')): void {
+    if (this.isClosed) return
+    this.isClosed = true
+    // The client attaches the command that failed, which may hold a password.
+    Reflect.deleteProperty(failure, 'command')
+    this.failure = failure
+    clearInterval(this.#watchdog)
+    this.#client.disconnect()
+    this.#client.stream?.destroy()
+    this.#markClosed()
+  }
+
+  #watch<T>(reply: Promise<T>): Promise<T> {
+    this.#unanswered++
+    reply.then(this.#answered, this.#answered)
+    if (!this.isClosed) this.#watchdog ??= this.#startWatchdog()
+    return reply
+  }
+
+  readonly #answered = (): void => {
+    this.#unanswered--
+  }
+
+  // Silence is counted in ticks, not by the clock, so that a blocked event loop is not taken for a dead socket.
+  #startWatchdog(): NodeJS.Timeout {
+    let quietTicks = 0
+    let progress = -1
+    return setInterval(() => {
+      const bytesRead = this.#client.stream?.bytesRead
+      quietTicks = bytesRead === progress ? quietTicks + 1 : 0
+      progress = bytesRead
+      if (this.#unanswered === 0) {
+        clearInterval(this.#watchdog)
+        this.#watchdog = undefined
+      } else if (quietTicks >= WATCH_TICKS) {
+        this.close(new Error(`The server sent nothing for ${this.#silenceMs} ms`))
+      }
+    }, this.#silenceMs / WATCH_TICKS).unref()
+  }
+}

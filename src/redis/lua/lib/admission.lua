@@ -1,0 +1,57 @@
+-- How jobs enter a queue. A job arrives as its id and `<options as JSON, or nothing><tab><data>`. The options are its
+-- traits, except for `delay`, `at`, `expiresIn`, `holdKey`, `replace` and `waiter`, which are used up here.
+
+local call = require('call')
+local queue = require('queue')
+local state = queue.state
+local admission = {}
+
+-- Rises with every call, even when the server's clock steps back. Ids keep the order within a call.
+state.stamp = math.max(call.now, state.stamp + 1)
+local stamp = string.format('%016d', state.stamp)
+
+-- Adds the jobs in ARGV[first..last], none of which has options, with two commands.
+function admission.addPlain(first, last)
+  local fields, members, size = {}, {}, 0
+  for at = first, last, 2 do
+    local id = ARGV[at]
+    fields[size + 1], fields[size + 2] = id, stamp .. ARGV[at + 1]
+    members[size + 1], members[size + 2] = stamp, id
+    size = size + 2
+  end
+  redis.call('HSET', call.base .. 'jobs', unpack(fields))
+  redis.call('ZADD', call.base .. 'waiting', unpack(members))
+  state.enqueued = state.enqueued + size / 2
+  queue.hasNews = true
+end
+
+-- Returns the job, and when it is due if that is not now.
+function admission.parse(id, text)
+  local tab = string.find(text, '\t', 1, true)
+  local traits = tab > 1 and cjson.decode(string.sub(text, 1, tab - 1)) or {}
+  local job = { id = id, stamp = stamp, traits = traits, data = string.sub(text, tab + 1) }
+  local due = traits.delay and call.now + traits.delay * 1000 or traits.at and traits.at * 1000
+  if due and due > call.now then traits.dueAt = math.floor(due / 1000) else due = nil end
+  if traits.expiresIn then traits.expiresAt = (traits.dueAt or call.ms) + traits.expiresIn end
+  if traits.waiter then
+    traits.waiters = { traits.waiter.address }
+    traits.expiresAt = math.min(traits.expiresAt or math.huge, call.ms + traits.waiter.patience)
+  end
+  if traits.expiresAt then state.mayExpire = true end
+  job.holdKey, job.replaces = traits.holdKey, traits.replace
+  traits.delay, traits.at, traits.expiresIn, traits.waiter, traits.holdKey, traits.replace = nil
+  return job, due
+end
+
+function admission.add(job, due)
+  require('records').save(job)
+  state.enqueued = state.enqueued + 1
+  -- A job joins its group when it is first due, so those that fell due before this one go in ahead of it.
+  if job.traits.group and not admission.promoted and state.nextDue and state.nextDue <= call.now then
+    admission.promoted = true
+    require('delayed').promote()
+  end
+  require('placement').put(job, due)
+end
+
+return admission

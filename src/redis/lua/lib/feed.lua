@@ -1,0 +1,127 @@
+-- What makes a queue a subscription: `state.feed`, which is { group, cursor, read, since, replays }.
+-- A claim reads events from the topic's stream and makes each an ordinary job; the job's end acknowledges it.
+-- `cursor` is the id of the last event read, and `read` is its number. A job's id is its event's, and after a seek it
+-- also carries the count of `replays`, since history may still hold the event's earlier job.
+
+local call = require('call')
+local queue = require('queue')
+local topic = require('topic')
+local state, EVENTS = queue.state, topic.EVENTS
+local CONSUMER, BATCH_BYTES, INLINE_BYTES = 'ticketrail', 4 * 1024 * 1024, 4096
+local feed = { escapedName = string.match(call.base, '}/(.*):$') }
+
+local function groupName()
+  return (string.gsub(feed.escapedName, '%%(%x%x)', function(hex) return string.char(tonumber(hex, 16)) end))
+end
+
+-- Puts the consumer group at the cursor, creating it if it is gone.
+local function alignGroup()
+  local at = state.feed
+  local read = string.format('%d', at.read)
+  if redis.pcall('XGROUP', 'CREATE', EVENTS, at.group, at.cursor, 'MKSTREAM', 'ENTRIESREAD', read).err then
+    redis.call('XGROUP', 'SETID', EVENTS, at.group, at.cursor, 'ENTRIESREAD', read)
+  end
+end
+
+-- Moves the cursor to just before the first event at or after `from`: 'start', 'now', or milliseconds.
+function feed.moveTo(from)
+  local at = state.feed or { group = groupName() }
+  state.feed = at
+  local first = from ~= 'now' and topic.first(from == 'start' and '-' or from)
+  if first then
+    local ms, number = topic.parseId(first[1])
+    at.cursor, at.read = string.format('%d-%d', ms, number - 1), number - 1
+  else
+    at.cursor, at.read = topic.lastId(), topic.state.published
+  end
+  at.since = call.now
+  alignGroup()
+  queue.hasNews = true
+end
+
+-- The subscription's `state` is gone. It goes on from its group's oldest unfinished event, or else from the start.
+function feed.restore()
+  if redis.call('SISMEMBER', topic.SUBSCRIPTIONS, feed.escapedName) == 0 then return end
+  local delivered = topic.groups()[groupName()]
+  feed.moveTo(delivered and '(' .. delivered or 'start')
+end
+
+-- Returns the count of unread events, and since when the oldest of them has been due.
+function feed.backlog()
+  local at = state.feed
+  local first = topic.state.published > at.read and topic.first('(' .. at.cursor)
+  if not first then return 0 end
+  local ms, number = topic.parseId(first[1])
+  return math.min(topic.state.published - number + 1, redis.call('XLEN', EVENTS)), math.max(ms * 1000, at.since)
+end
+
+function feed.jobId(eventId)
+  return state.feed.replays and eventId .. '.' .. state.feed.replays or eventId
+end
+
+-- An event's fields are `data`, then `trace` if it has one.
+function feed.toRecord(event)
+  local id, fields = event[1], event[2]
+  return string.sub(id, 1, 13) .. (fields[4] and '000{"trace":' .. cjson.encode(fields[4]) .. '}\t' or '000\t') .. fields[2]
+end
+
+local function readGroup(count)
+  local reply = redis.pcall('XREADGROUP', 'GROUP', state.feed.group, CONSUMER, 'COUNT', count, 'STREAMS', EVENTS, '>')
+  return reply and reply[1] and reply[1][2] or {}
+end
+
+-- Makes jobs of up to `count` events, appends them to `ids` and `found`, and says whether more are unread.
+function feed.read(count, ids, found)
+  local at, published, large = state.feed, topic.state.published, topic.state.large
+  if count <= 0 or published <= at.read then return published > at.read end
+  if large and at.read < large.last then count = math.max(1, math.min(count, math.floor(BATCH_BYTES / large.bytes))) end
+  local events = readGroup(count)
+  if not events[1] or select(2, topic.parseId(events[1][1])) ~= at.read + 1 then
+    -- The group was lost, or moved from outside. The cursor is the authority.
+    alignGroup()
+    events = readGroup(count)
+  end
+
+  local fields, size, replays = {}, 0, at.replays
+  for index = 1, #events do
+    local event = events[index]
+    local id, record = replays and feed.jobId(event[1]) or event[1], feed.toRecord(event)
+    if #record > INLINE_BYTES then
+      local records = require('records')
+      record = records.save(records.parse(id, record))
+    else
+      fields[size + 1], fields[size + 2] = id, record
+      size = size + 2
+    end
+    ids[#ids + 1], found[#found + 1] = id, record
+  end
+  if size > 0 then redis.call('HSET', call.base .. 'jobs', unpack(fields)) end
+
+  -- Events that were deleted from the stream count as enqueued too, so that the ledger shows their loss.
+  at.cursor = events[1] and events[#events][1] or topic.lastId()
+  local read = select(2, topic.parseId(at.cursor))
+  state.enqueued, at.read = state.enqueued + read - at.read, read
+  return published > read
+end
+
+local finished
+
+-- `ids` are job ids, with commas.
+function feed.acknowledge(ids)
+  if not finished then
+    finished = {}
+    queue.beforeSave(function()
+      redis.call('XACK', EVENTS, state.feed.group, unpack(finished))
+      queue.count('untrimmed', #finished)
+      if state.untrimmed >= 1000 or state.running == 0 and state.feed.read >= topic.state.published then
+        -- Trimming reads this subscription's cursor from its key.
+        state.untrimmed = nil
+        redis.call('SET', KEYS[1], cmsgpack.pack(state))
+        topic.trim()
+      end
+    end)
+  end
+  require('split')(state.feed.replays and string.gsub(ids, '%.%d+', '') or ids, finished)
+end
+
+return feed

@@ -1,0 +1,26 @@
+-- Messages to one process. Each is a hint, backed by a slow re-check, so a refusal (an ACL without channels) is ignored.
+
+local prefix = string.match(KEYS[1], '^[^{]*')
+local notify = {}
+
+-- The channel of the process behind a worker's epoch or a request's address, both of which are `<process>.<number>`.
+function notify.channel(address)
+  return prefix .. 'to:' .. string.match(address, '^[^.]*')
+end
+
+-- Returns false if it is certain that nobody heard. On Cluster, only listeners on this node are counted.
+function notify.send(channel, message)
+  return redis.pcall('PUBLISH', channel, message) ~= 0 or KEYS[2] ~= nil
+end
+
+-- Wakes one idle worker of the queue, which wakes the next if it leaves work behind. Returns false if none was idle.
+function notify.wakeOne(base)
+  for _ = 1, 20 do
+    local epoch = redis.call('SPOP', base .. 'idle')
+    if not epoch then return false end
+    if notify.send(notify.channel(epoch), 'wake\t' .. epoch .. '\t' .. base) then break end
+  end
+  return true
+end
+
+return notify

@@ -1,0 +1,47 @@
+-- Where a job that is not running stands: delayed, waiting (alone, in its group, or as a suspect), or following
+-- a running job that has its key.
+
+local call = require('call')
+local queue = require('queue')
+local base = call.base
+local placement = { SUSPECTS = base .. 'suspects', FOLLOWERS = base .. 'followers' }
+
+function placement.makeReady(job, readyAt, atFront)
+  local priority = job.traits.priority or 0
+  if job.traits.group then return require('groups').add(job, readyAt, atFront) end
+  if priority ~= 0 then require('priorities').add(priority) end
+  redis.call('ZADD', require('waiting').key(priority), readyAt, job.id)
+  queue.hasNews = true
+end
+
+-- `due` is in microseconds. Without it, the job is ready now.
+function placement.put(job, due)
+  if due and due > call.now then
+    require('delayed').add(job.id, due)
+  else
+    placement.makeReady(job, due or math.max(call.now, queue.state.stamp))
+  end
+end
+
+-- Returns the sorted set that the job stands in, and its score there.
+function placement.find(job)
+  local ready = job.traits.group and base .. 'grouped' or require('waiting').key(job.traits.priority or 0)
+  for _, key in ipairs({ base .. 'delayed', ready, placement.SUSPECTS, placement.FOLLOWERS }) do
+    local score = redis.call('ZSCORE', key, job.id)
+    if score then return key, tonumber(score) end
+  end
+end
+
+-- Takes the job out of wherever it stands, and returns that sorted set.
+function placement.remove(job)
+  local key, group = placement.find(job), job.traits.group
+  if key == base .. 'grouped' then
+    require('groups').remove(group, job.id)
+  elseif key then
+    redis.call('ZREM', key, job.id)
+    if key == placement.SUSPECTS and group then require('groups').freeSlot(group) end
+  end
+  return key
+end
+
+return placement

@@ -1,0 +1,51 @@
+-- What a worker says of a run that was more than a plain job completing.
+-- A report is { outcome, delay, hold, error, isFinal, keepResult, resultError }; `text` is the result, or else the run as JSON.
+
+local call = require('call')
+local queue = require('queue')
+local lifecycle = require('lifecycle')
+local state = queue.state
+local reports = {}
+
+local function complete(job, report, text, ending)
+  local traits = job.traits
+  if report.keepResult or traits.waiters or traits.replyTo then
+    ending.result, ending.resultError = text ~= '' and text or nil, report.resultError
+    if ending.result then require('notes').write(job, 'result', text) end
+    if ending.resultError then require('notes').write(job, 'resultError', cjson.encode(report.resultError)) end
+  end
+  lifecycle.finish(job, 'completed', ending)
+end
+
+local function hold(job, report)
+  local time = call.now + report.delay * 1000
+  if report.hold == 'queue' then
+    state.heldUntil = math.max(state.heldUntil or 0, time)
+  elseif job.traits.group then
+    require('groups').hold(job.traits.group, time)
+  end
+end
+
+function reports.apply(job, report, text, ending)
+  if job.traits.group then require('groups').freeSlot(job.traits.group) end
+  if report.outcome == 'completed' then return complete(job, report, text, ending) end
+
+  -- A job that is handed back unstarted has no run to record. One whose worker lived to report it is no suspect.
+  if text ~= '' then
+    require('notes').addRun(job, text, report.error)
+    job.traits.crashes = nil
+  end
+  if report.hold then hold(job, report) end
+  if report.outcome == 'failed' then
+    job.traits.failed = (job.traits.failed or 0) + 1
+    require('failures').add(report.error)
+  end
+  if report.isFinal then
+    ending.error = report.error
+    lifecycle.finish(job, 'dead', ending)
+  else
+    lifecycle.requeue(job, report.delay)
+  end
+end
+
+return reports

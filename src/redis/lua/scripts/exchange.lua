@@ -1,0 +1,102 @@
+#!lua flags=allow-oom
+-- A worker's one call: it settles the runs that have ended, and claims jobs for its free slots.
+-- running -> completed, delayed, waiting or dead; delayed -> waiting; waiting -> running or expired.
+--
+-- ARGV: clock, epoch, lane, token, want, extras, the count of completed batches, then the runs as `settle` reads them.
+-- Tokens rise, and name the claim. A lane has one call in flight, and keeps a receipt for its latest.
+-- Extras are '' or JSON: { join: { worker, policy }, limited, suspect, sweep, timings }.
+--
+-- Reply: nothing if the epoch no longer serves this queue. Or else:
+--   `<now> <1 if more could start> <microseconds until something is due, or -1> <bytes of records> <notices as JSON>`,
+--   the ids with commas, and the records: in one string with line feeds, or if they are large, one by one.
+
+local call = require('call')
+local queue = require('queue')
+local state, base = queue.state, call.base
+local epoch, lane, token, want = ARGV[2], ARGV[3], ARGV[4], tonumber(ARGV[5])
+local extras = ARGV[6] ~= '' and cjson.decode(ARGV[6]) or {}
+local FIRST_RUN = 8
+local lastBatch = FIRST_RUN + ARGV[7] * 3 - 1
+local notices = {}
+
+local function reply(ids, found, more, wakeAt)
+  local bytes = 0
+  for at = 1, #found do bytes = bytes + #found[at] end
+  local head = string.format('%d %d %d %d ', call.ms, more and 1 or 0, wakeAt and math.max(0, wakeAt - call.now) or -1, bytes)
+  if next(notices) then head = head .. cjson.encode(notices) end
+  if bytes > 512 * #found then return { head, ids, unpack(found) } end
+  return { head, ids, table.concat(found, '\n') }
+end
+
+-- The reply was lost: the same claim and the same refusals again.
+local function replay(refused)
+  local claim = redis.call('HGET', queue.held, token)
+  local ids, found = {}, {}
+  for _, id in ipairs(require('split')(claim and string.sub(claim, 14) or '')) do
+    local record = redis.call('HGET', base .. 'jobs', id)
+    if record then ids[#ids + 1], found[#found + 1] = id, record end
+  end
+  notices.refused = refused ~= '' and refused or nil
+  notices.replayed = true
+  queue.save()
+  return reply(table.concat(ids, ','), found, true)
+end
+
+if extras.join then require('upkeep').join(epoch, extras.join) end
+queue.held = base .. 'held:' .. epoch
+local fields = { 'worker', lane }
+for at = FIRST_RUN, lastBatch, 3 do fields[#fields + 1] = ARGV[at] end
+local values = redis.call('HMGET', queue.held, unpack(fields))
+if not values[1] then return nil end
+queue.beginChange()
+if values[2] then
+  local latest, refused = string.match(values[2], '(%d+) ?(.*)')
+  if tonumber(latest) >= tonumber(token) then return replay(refused) end
+end
+
+local writes = { lane, token }
+if #ARGV >= FIRST_RUN then
+  local refused = require('settle')(values[1], values, FIRST_RUN, lastBatch, writes)
+  if #refused > 0 then
+    notices.refused = table.concat(refused, ',')
+    writes[2] = token .. ' ' .. notices.refused
+  end
+end
+if extras.timings then
+  for field, amount in pairs(extras.timings) do redis.call('HINCRBY', base .. 'timings', field, amount) end
+end
+if state.nextDue and state.nextDue <= call.now then require('delayed').promote() end
+
+local ids, found, more, wakeAt = require('claim')(want, extras.limited and queue.policy(), extras.suspect)
+local joinedIds = table.concat(ids, ',')
+if #ids > 0 then
+  writes[#writes + 1] = token
+  writes[#writes + 1] = string.format('%013d', call.ms) .. joinedIds
+end
+redis.call('HSET', queue.held, unpack(writes))
+
+-- History is trimmed in steps while the queue is busy, and to its cap when the queue comes to rest.
+if state.kept > (state.trimAt or -1) or state.keptBytes > state.trimAtBytes or state.running == 0 and lastBatch >= FIRST_RUN then
+  require('retention').trim()
+end
+if extras.sweep then require('upkeep').sweep(epoch, notices) end
+
+-- This worker now knows all that there is to know. Another is woken only for work that this one leaves.
+queue.hasNews = more
+if more then
+  if state.hasIdle then redis.call('SREM', base .. 'idle', epoch) end
+else
+  redis.call('SADD', base .. 'idle', epoch)
+  state.hasIdle = true
+end
+queue.save()
+
+if state.hasSuspects and not state.paused then notices.suspects = true end
+if state.hasOutbox then notices.outbox = true end
+if state.nextTick and state.nextTick <= call.now then
+  notices.tick = true
+elseif state.nextTick then
+  wakeAt = math.min(wakeAt or math.huge, state.nextTick)
+end
+if state.nextDue then wakeAt = math.min(wakeAt or math.huge, state.nextDue) end
+return reply(joinedIds, found, more, wakeAt)

@@ -1,0 +1,30 @@
+#!lua flags=allow-oom
+-- Creates a subscription if it does not exist, moves its cursor, or ends it.
+-- ARGV: clock, ticket, 'create' or 'seek' with 'start', 'now' or milliseconds; or 'end'.
+-- Reply: the number of events that were skipped, or '' if the subscription did not exist.
+
+return require('change')(function()
+  local queue, topic, feed = require('queue'), require('topic'), require('feed')
+  local state, action, from = queue.state, ARGV[3], ARGV[4]
+  local existed = state.feed ~= nil
+  local before, skipped = existed and state.feed.read, 0
+  if action == 'create' and not existed then
+    redis.call('SADD', topic.SUBSCRIPTIONS, feed.escapedName)
+    feed.moveTo(from)
+    -- The queue may have history from an earlier subscription of this name.
+    state.feed.replays = state.replays
+  elseif action ~= 'create' and existed then
+    feed.moveTo(action == 'end' and 'now' or from)
+    skipped = math.max(0, state.feed.read - before)
+    queue.count('enqueued', skipped)
+    queue.count('removed', skipped)
+    if state.feed.read < before or action == 'end' then queue.count('replays', 1) end
+    state.feed.replays = state.replays
+    if action == 'end' then
+      redis.call('XGROUP', 'DESTROY', topic.EVENTS, state.feed.group)
+      redis.call('SREM', topic.SUBSCRIPTIONS, feed.escapedName)
+      state.feed = nil
+    end
+  end
+  return existed and tostring(skipped) or ''
+end)

@@ -1,0 +1,68 @@
+import { EventEmitter } from 'node:events'
+import { randomToken } from '../model/ids.ts'
+import type { Keys } from './keys.ts'
+import type { Subscriber } from './subscriber.ts'
+
+interface Mail {
+  /** The queue at `base` may have work for this epoch. */
+  wake: [epoch: string, base: string]
+  cancel: [epoch: string, base: string, id: string]
+  /** The reply is empty if it was too large to send, and must be fetched. */
+  reply: [address: string, reply: string]
+  /** Mail arrives from now on. Some may have been missed. */
+  live: []
+  refused: [error: Error]
+}
+
+/** The channel on which scripts reach this process. While it is subscribed, others can tell that the process lives. */
+export class Mailbox extends EventEmitter<Mail> {
+  readonly #id: string = randomToken()
+  readonly #channel: string
+  readonly #subscriber: Subscriber
+  #isOpen = false
+  #isSubscribed = false
+  #addresses = 0
+
+  constructor(subscriber: Subscriber, keys: Keys) {
+    super()
+    this.#subscriber = subscriber
+    this.#channel = keys.mailbox(this.#id)
+  }
+
+  get isLive(): boolean {
+    return this.#isSubscribed && this.#subscriber.isConnected
+  }
+
+  /** A name for a worker's epoch or a request, by which a script can find this mailbox. */
+  newAddress(): string {
+    return `${this.#id}.${++this.#addresses}`
+  }
+
+  open(): void {
+    if (this.#isOpen) return
+    this.#isOpen = true
+    this.#subscriber.listen(this.#channel, {
+      onMessage: (message) => this.#read(message),
+      onLive: () => {
+        this.#isSubscribed = true
+        this.emit('live')
+      },
+      onRefused: (error) => {
+        this.#isSubscribed = false
+        this.emit('refused', error)
+      },
+    })
+  }
+
+  #read(message: string): void {
+    const [kind, epoch = '', base = '', id = ''] = message.split('\t', 4)
+    if (kind === 'wake') this.emit('wake', epoch, base)
+    else if (kind === 'cancel') this.emit('cancel', epoch, base, id)
+    else if (kind === 'reply') {
+      for (const line of message.slice('reply\t'.length).split('\n')) {
+        const tab = line.indexOf('\t')
+        this.emit('reply', line.slice(0, tab), line.slice(tab + 1))
+      }
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import { newId } from '../model/ids.ts'
+import { type CallOptions, Connection, type ConnectionOptions } from './connection.ts'
+import { Keys } from './keys.ts'
+import type { Script } from './link.ts'
+import { Mailbox } from './mailbox.ts'
+import { Subscriber } from './subscriber.ts'
+
+export interface StoreOptions extends ConnectionOptions {
+  prefix: string
+}
+
+export interface ScriptOptions extends CallOptions {
+  asBytes?: boolean
+}
+
+const MAX_FINISHED_RECEIPTS = 1000
+
+/** One prefix of one server, Sentinel group or Cluster. The other files of this folder give it its verbs. */
+export class Store {
+  readonly prefix: string
+  readonly keys: Keys
+  readonly connection: Connection
+  readonly subscriber: Subscriber
+  readonly mailbox: Mailbox
+  /** Milliseconds that scripts add to the server's clock. Only the test kit moves it. */
+  clockOffset = 0
+  /** For each family of keys, the receipts that the next call there may delete. */
+  readonly #finished = new Map<string, string[]>()
+
+  constructor(options: StoreOptions) {
+    this.prefix = options.prefix
+    this.keys = new Keys(options.prefix)
+    this.connection = new Connection(options)
+    this.subscriber = new Subscriber(this.connection, this.keys.registry)
+    this.mailbox = new Mailbox(this.subscriber, this.keys)
+  }
+
+  /** Runs a command that only reads. `key` picks the server. */
+  read<T>(key: string, name: string, args: string[], asBytes = false): Promise<T> {
+    return this.connection.call(key, (link) => link.send(name, args, asBytes) as Promise<T>)
+  }
+
+  /** Runs a script that is by its nature safe to run twice, on the keys that start with `base`. */
+  run<T>(script: Script, base: string, args: string[] = [], options?: ScriptOptions): Promise<T> {
+    const clock = String(this.clockOffset)
+    return this.connection.call(
+      base,
+      (link) => {
+        const head = this.connection.isCluster
+          ? ['', '2', `${base}state`, `${base}never`, clock]
+          : ['', '1', `${base}state`, clock]
+        return link.evaluate(script, head.concat(args), options?.asBytes) as Promise<T>
+      },
+      { writes: script.writes, ...options },
+    )
+  }
+
+  /** Runs a script once, however often it has to be sent. `args[0]` is left free for its ticket. */
+  async change(script: Script, base: string, args: string[], options?: CallOptions): Promise<string> {
+    const receipt = newId()
+    const finished = this.#finished.get(base)?.splice(0, MAX_FINISHED_RECEIPTS) ?? []
+    args[0] = `${receipt} ${this.connection.callTimeout} ${finished.join(',')}`
+    let wasResent = false
+    const answer = await this.run<string>(script, base, args, {
+      confirm: true,
+      onResend: () => (wasResent = true),
+      ...options,
+    })
+    // An earlier copy may still be on its way, so the receipt of a call that was resent stays until it expires.
+    if (!wasResent) this.finishReceipt(base, receipt)
+    return answer
+  }
+
+  finishReceipt(base: string, receipt: string): void {
+    const finished = this.#finished.get(base)
+    if (finished) finished.push(receipt)
+    else this.#finished.set(base, [receipt])
+  }
+}
+
+/** The pairs of a flat reply, such as a hash's fields and values. */
+export function pairs<T>(flat: T[]): [T, T][] {
+  return Array.from({ length: flat.length / 2 }, (_, at) => [flat[2 * at]!, flat[2 * at + 1]!])
+}

@@ -1,0 +1,89 @@
+import { clearInterval, setInterval } from 'node:timers'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { type Connection, retryPause } from './connection.ts'
+import { isReplyError, type Link } from './link.ts'
+import { explainRefusal } from './refusals.ts'
+
+export interface Listener {
+  onMessage(message: string): void
+  /** The channel is subscribed, for the first time or again. Anything sent before now may have been missed. */
+  onLive(): void
+  onRefused(error: Error): void
+}
+
+const PING_EVERY = 5000
+// Other workers take the loss of this connection as a sign of death, so it is not given up for a short stall.
+const SILENCE = 11_000
+
+/** A rail's one connection for Pub/Sub. It is opened for the first listener, and reopened for as long as there is one. */
+export class Subscriber {
+  readonly #connection: Connection
+  readonly #anchor: string
+  readonly #channels = new Map<string, Set<Listener>>()
+  #link: Link | undefined
+  #isRunning = false
+
+  /** On Cluster, it connects to the node that has the key `anchor`. Messages reach every node. */
+  constructor(connection: Connection, anchor: string) {
+    this.#connection = connection
+    this.#anchor = anchor
+  }
+
+  get isConnected(): boolean {
+    return this.#link !== undefined
+  }
+
+  /** Returns the function that stops listening. */
+  listen(channel: string, listener: Listener): () => void {
+    const listeners = this.#channels.get(channel) ?? new Set()
+    this.#channels.set(channel, listeners.add(listener))
+    if (this.#link) this.#subscribe(this.#link, channel, [listener])
+    else if (!this.#isRunning) void this.#run()
+    return () => {
+      if (!listeners.delete(listener) || listeners.size > 0) return
+      this.#channels.delete(channel)
+      if (this.#channels.size === 0) this.#link?.close()
+      else this.#link?.send('unsubscribe', [channel]).catch(() => {})
+    }
+  }
+
+  async #run(): Promise<void> {
+    this.#isRunning = true
+    for (let tries = 0; this.#channels.size > 0 && !this.#connection.isClosed; tries++) {
+      const links = await this.#connection.links().catch(() => undefined)
+      const link = await links?.dedicated(this.#anchor, SILENCE).catch(() => undefined)
+      if (link) {
+        await this.#serve(link)
+        tries = 0
+      }
+      links?.reroute()
+      await sleep(retryPause(tries), undefined, { ref: false })
+    }
+    this.#isRunning = false
+  }
+
+  async #serve(link: Link): Promise<void> {
+    if (this.#channels.size === 0) return link.close()
+    this.#link = link
+    link.onMessage((channel, message) => {
+      for (const listener of this.#channels.get(channel) ?? []) listener.onMessage(message)
+    })
+    for (const [channel, listeners] of this.#channels) this.#subscribe(link, channel, [...listeners])
+    const pings = setInterval(() => void link.send('ping', []).catch(() => {}), PING_EVERY).unref()
+    await link.closed
+    clearInterval(pings)
+    this.#link = undefined
+  }
+
+  #subscribe(link: Link, channel: string, listeners: Listener[]): void {
+    const remaining = (): Listener[] => listeners.filter((listener) => this.#channels.get(channel)?.has(listener))
+    link.send('subscribe', [channel]).then(
+      () => remaining().forEach((listener) => listener.onLive()),
+      (error: unknown) => {
+        if (isReplyError(error) && /^NO(PERM|AUTH)/.test(error.message)) {
+          for (const listener of remaining()) listener.onRefused(explainRefusal(error))
+        } else link.close()
+      },
+    )
+  }
+}

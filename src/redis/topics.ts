@@ -1,0 +1,50 @@
+// The verbs of topics and subscriptions.
+
+import type { Subscription } from '../model/definitions.ts'
+import { declareQueue, enlist, strikeOut } from './catalogue.ts'
+import * as scripts from './generated/scripts.ts'
+import type { Store } from './store.ts'
+
+async function changeSubscription(store: Store, name: string, action: string[]): Promise<number | undefined> {
+  const skipped = await store.change(scripts.subscription, store.keys.queue(name), ['', ...action])
+  return skipped === '' ? undefined : Number(skipped)
+}
+
+export async function subscribe(store: Store, { name, topic, policy, from }: Subscription): Promise<void> {
+  await Promise.all([declareQueue(store, name, policy), enlist(store, 'topics', topic.name)])
+  await changeSubscription(store, name, ['create', String(from)])
+}
+
+/** Gives the number of events that were skipped, or nothing if there is no such subscription. */
+export function seek(store: Store, name: string, from: Subscription['from']): Promise<number | undefined> {
+  return changeSubscription(store, name, ['seek', String(from)])
+}
+
+/** Stops a subscription's reading, and lets the topic be trimmed past it. False if there is no such subscription. */
+export async function endSubscription(store: Store, name: string): Promise<boolean> {
+  const existed = (await changeSubscription(store, name, ['end'])) !== undefined
+  while (await store.run(scripts.trimTopic, store.keys.topic(name.split('/')[0]!)));
+  return existed
+}
+
+/** Takes a queue off the catalogue, and deletes its fixed keys if it has no jobs and no workers. */
+export async function dropQueue(store: Store, name: string): Promise<void> {
+  await store.run(scripts.dropQueue, store.keys.queue(name))
+  await strikeOut(store, 'queues', name)
+}
+
+export async function readTopic(
+  store: Store,
+  name: string,
+): Promise<{ length: number; published: number; oldestAt: number; subscriptions: string[] }> {
+  const [length, published, oldestAt, escaped] = await store.run<[number, number, number, string[]]>(
+    scripts.topicInfo,
+    store.keys.topic(name),
+  )
+  return {
+    length,
+    published,
+    oldestAt,
+    subscriptions: escaped.map((each) => `${name}/${decodeURIComponent(each)}`).sort(),
+  }
+}
