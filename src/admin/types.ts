@@ -160,7 +160,9 @@ export interface JobPage {
 }
 
 /** Which jobs a bulk operation takes. */
-export type Selection = { id: string } | { search: string; signature?: string } | { signature: string } | { all: true }
+export type Selection =
+  | { id: string }
+  | (({ search: string; signature?: string } | { signature: string } | { all: true }) & Pick<ListOptions, 'where'>)
 
 export interface BulkOptions {
   /** Called after each batch, with the jobs looked at so far and the number that there were to look at. */

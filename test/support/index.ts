@@ -105,7 +105,7 @@ class Scope {
 
 async function expectBalancedLedger(rail: Rail): Promise<void> {
   try {
-    const unbalanced = (await rail.admin.queues()).filter(({ unaccounted }) => unaccounted !== 0)
+    const unbalanced = (await rail.admin.overview()).filter(({ unaccounted }) => unaccounted !== 0)
     expect(unbalanced, 'queues with unaccounted jobs').toEqual([])
   } finally {
     await rail.close()

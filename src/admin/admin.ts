@@ -1,0 +1,205 @@
+import type { Producer } from '../client/producer.ts'
+import * as check from '../model/check.ts'
+import { nameRule, type StartingPoint, startingPointRule } from '../model/definitions.ts'
+import { RailError, show } from '../model/errors.ts'
+import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label } from '../model/sending.ts'
+import { enlist, listNames } from '../redis/catalogue.ts'
+import { takeRejected } from '../redis/inboxes.ts'
+import { readFailures, readJob, reconcile, setPaused } from '../redis/operating.ts'
+import { cancelJob, rescheduleJob } from '../redis/producing.ts'
+import { runScheduleNow } from '../redis/schedules.ts'
+import type { Store } from '../redis/store.ts'
+import { seek } from '../redis/topics.ts'
+import type { JobState } from '../model/states.ts'
+import { remove, retry } from './bulk.ts'
+import { listDeadGroups, listJobs } from './listing.ts'
+import { existingName, nameOf, notFound } from './names.ts'
+import {
+  describeInbox,
+  describeSchedules,
+  describeTopic,
+  itemId,
+  listKey,
+  listRejected,
+  unsubscribe,
+} from './sources.ts'
+import { listWorkers, readStats } from './stats.ts'
+import { listReadings, loadTimings, toMinutes } from './trends.ts'
+import type * as Info from './types.ts'
+import type { BulkOptions, QueueRef, Selection } from './types.ts'
+import { toInfo } from './views.ts'
+
+const minuteCount = check.integer(1, 1440)
+
+/** Looks at queues, and operates them. Wherever it takes a queue or a subscription, the name will do. */
+export class Admin {
+  readonly #store: Store
+  readonly #producer: Producer
+
+  /** @internal */
+  constructor(store: Store, producer: Producer) {
+    this.#store = store
+    this.#producer = producer
+  }
+
+  /** The names of the queues and subscriptions under this prefix, sorted. */
+  queues(): Promise<string[]> {
+    return listNames(this.#store, 'queues')
+  }
+
+  async stats(queue: QueueRef): Promise<Info.QueueStats> {
+    return (await readStats(this.#store, [nameOf(queue)]))[0]!
+  }
+
+  /** The stats of every queue and subscription. */
+  async overview(): Promise<Info.QueueStats[]> {
+    return readStats(this.#store, await this.queues())
+  }
+
+  /** The last `count` minutes, up to 1,440, oldest first. The last is the current one. */
+  async minutes(queue: QueueRef, count = 60): Promise<Info.Minute[]> {
+    const readings = await listReadings(this.#store, nameOf(queue), minuteCount(count, 'count') + 1)
+    return toMinutes(readings, await this.stats(queue), count)
+  }
+
+  /** Histograms of wait and run time, since the queue was created. */
+  async timings(queue: QueueRef): Promise<Info.Timings> {
+    return loadTimings(this.#store, nameOf(queue))
+  }
+
+  /** The latest 100 failed attempts, newest first. */
+  async failures(queue: QueueRef): Promise<Info.Failure[]> {
+    return (await readFailures(this.#store, nameOf(queue))).map((failure) => ({ ...failure, at: new Date(failure.at) }))
+  }
+
+  workers(): Promise<Info.WorkerInfo[]> {
+    return listWorkers(this.#store)
+  }
+
+  /** By key, it finds a job only while that job holds the key. */
+  async getJob(queue: QueueRef, job: JobRef): Promise<Info.JobInfo | undefined> {
+    const name = nameOf(queue)
+    const found = await readJob(this.#store, name, jobRefRule(job, 'The job'))
+    return found && toInfo(name, found.job, found.notes)
+  }
+
+  /** Unfinished jobs come in the order that they will start, and the others newest first. */
+  async listJobs(queue: QueueRef, options: Info.ListOptions): Promise<Info.JobPage> {
+    return listJobs(this.#store, nameOf(queue), options)
+  }
+
+  /** The dead jobs by kind of error: the 50 commonest kinds. */
+  async deadGroups(queue: QueueRef): Promise<Info.DeadGroup[]> {
+    return listDeadGroups(this.#store, nameOf(queue))
+  }
+
+  /** Gives dead jobs fresh attempts. They keep their runs, logs and steps. */
+  async retry(queue: QueueRef, selection: Selection, options?: BulkOptions): Promise<Info.RetryResult> {
+    return retry(this.#store, await existingName(this.#store, queue), selection, options)
+  }
+
+  /** Deletes jobs: the one with an `id`, or those in a `state`, by default the dead. */
+  async remove(
+    queue: QueueRef,
+    selection: (Selection & { state?: JobState }) | { state: JobState },
+    options?: BulkOptions,
+  ): Promise<{ removed: number }> {
+    return remove(this.#store, await existingName(this.#store, queue), selection, options)
+  }
+
+  /** As `rail.cancel`. */
+  async cancel(queue: QueueRef, job: JobRef): Promise<boolean> {
+    return cancelJob(this.#store, await existingName(this.#store, queue), jobRefRule(job, 'The job'))
+  }
+
+  /** Makes a delayed job due now. */
+  async runNow(queue: QueueRef, job: JobRef): Promise<boolean> {
+    const found = await this.getJob(await existingName(this.#store, queue), job)
+    return found?.state === 'delayed' && rescheduleJob(this.#store, found.queue, ['id', found.id], ['delay', 0])
+  }
+
+  /** Enqueues without the queue's definition, creating the queue if need be. The worker parses the data. */
+  async enqueue(queue: string, data: unknown, options?: EnqueueOptions): Promise<Enqueued> {
+    return this.#producer.enqueue(this.#producer.named(nameRule(queue, `The queue's name`)), data, options)
+  }
+
+  async enqueueMany(queue: string, items: readonly ({ data: unknown } & EnqueueOptions)[]): Promise<Enqueued[]> {
+    return this.#producer.enqueueMany(this.#producer.named(nameRule(queue, `The queue's name`)), items)
+  }
+
+  /** No more jobs start, on any worker. Those that are running finish. */
+  async pause(queue: QueueRef): Promise<void> {
+    const name = await existingName(this.#store, queue)
+    await Promise.all([enlist(this.#store, 'queues', name), setPaused(this.#store, name, true)])
+  }
+
+  async resume(queue: QueueRef): Promise<void> {
+    await setPaused(this.#store, await existingName(this.#store, queue), false)
+  }
+
+  /** Writes off the jobs that are `unaccounted`, so that the next loss shows again. Gives their number. */
+  async reconcile(queue: QueueRef): Promise<number> {
+    return reconcile(this.#store, await existingName(this.#store, queue))
+  }
+
+  /** Of one queue, or of all. */
+  async schedules(queue?: QueueRef): Promise<Info.ScheduleInfo[]> {
+    const names = queue === undefined ? await this.queues() : [nameOf(queue)]
+    return (await Promise.all(names.map((name) => describeSchedules(this.#store, name)))).flat()
+  }
+
+  /** Adds a schedule's job now, beside its ticks. */
+  async runSchedule(queue: QueueRef, name: string): Promise<{ id: string }> {
+    const id = await runScheduleNow(
+      this.#store,
+      await existingName(this.#store, queue),
+      label(name, `The schedule's name`),
+    )
+    if (id === undefined)
+      throw new RailError('NOT_FOUND', `${show(nameOf(queue))} has no schedule named ${show(name)}.`)
+    return { id }
+  }
+
+  async topics(): Promise<Info.TopicInfo[]> {
+    return Promise.all((await listNames(this.#store, 'topics')).map((name) => describeTopic(this.#store, name)))
+  }
+
+  /** Makes a subscription go on from another point: back to replay, or forward to skip. */
+  async seek(subscription: QueueRef, from: StartingPoint): Promise<void> {
+    const name = await this.#subscriptionName(subscription)
+    if ((await seek(this.#store, name, startingPointRule(from, 'from'))) === undefined)
+      throw await notFound(this.#store, name, 'subscription')
+  }
+
+  /** Deletes a subscription with its backlog and its dead letters, so that the topic can be trimmed. False if there is none. */
+  async unsubscribe(subscription: QueueRef): Promise<boolean> {
+    return unsubscribe(this.#store, await this.#subscriptionName(subscription))
+  }
+
+  async inboxes(): Promise<Info.InboxInfo[]> {
+    return Promise.all((await listNames(this.#store, 'inboxes')).map((name) => describeInbox(this.#store, name)))
+  }
+
+  /** The items that an inbox could not turn into jobs, newest first. */
+  rejected(
+    inbox: string,
+    options?: { limit?: number; cursor?: string },
+  ): Promise<{ items: Info.RejectedItem[]; cursor?: string }> {
+    return listRejected(this.#store, inbox, options)
+  }
+
+  /** Pushes a rejected item onto its list again. */
+  async retryRejected(inbox: string, id: string): Promise<boolean> {
+    return takeRejected(this.#store, listKey(inbox, `The inbox's name`), itemId(id, 'id'), true)
+  }
+
+  async removeRejected(inbox: string, id: string): Promise<boolean> {
+    return takeRejected(this.#store, listKey(inbox, `The inbox's name`), itemId(id, 'id'), false)
+  }
+
+  async #subscriptionName(subscription: QueueRef): Promise<string> {
+    const name = nameOf(subscription)
+    if (!name.includes('/')) throw check.invalid('The subscription', name, `named like 'topic/subscription'`)
+    return existingName(this.#store, subscription)
+  }
+}

@@ -1,0 +1,104 @@
+// Retrying and removing, a bounded batch at a time, so that the server is never held.
+
+import * as check from '../model/check.ts'
+import { RailError } from '../model/errors.ts'
+import { label } from '../model/sending.ts'
+import type { JobState } from '../model/states.ts'
+import { type FoundJob, readCounts, readJob, removeJobs, retryJobs, scanJobs } from '../redis/operating.ts'
+import type { Store } from '../redis/store.ts'
+import { seek } from '../redis/topics.ts'
+import { filterRules, refuseStraySignature, stateRule } from './listing.ts'
+import type { RetryResult } from './types.ts'
+import { toSummary } from './views.ts'
+
+const BATCH = 500
+
+const selectionRules = { ...filterRules, id: label, all: check.when<true>((value) => value === true, 'true') }
+const retrySelection = check.options(selectionRules)
+const removeSelection = check.options({ ...selectionRules, state: stateRule })
+const bulkOptions = check.options({ onProgress: check.callable<(done: number, total: number) => void>() })
+
+type Selection = check.Checked<typeof selectionRules>
+
+function requireOne(selection: Selection): void {
+  const ways = [selection.id, selection.all, selection.search ?? selection.signature].filter((way) => way !== undefined)
+  if (ways.length !== 1)
+    throw check.invalid('The selection', selection, 'one of { id }, { search }, { signature } or { all: true }')
+}
+
+/** Calls `apply` with each batch of the selected jobs. */
+async function eachBatch(
+  store: Store,
+  queue: string,
+  state: JobState,
+  { search, signature, where }: Selection,
+  options: unknown,
+  apply: (jobs: FoundJob[]) => Promise<void>,
+): Promise<void> {
+  const { onProgress } = bulkOptions(options, 'options')
+  refuseStraySignature(signature, state)
+  const counts = await readCounts(store, queue)
+  const isUnfinished = state === 'waiting' || state === 'delayed'
+  const total = isUnfinished || state === 'dead' ? counts[state] : counts.history
+  let cursor = ''
+  let done = 0
+  do {
+    const page = await scanJobs(store, queue, { state, search, signature, limit: BATCH, idsOnly: !where }, cursor)
+    const jobs = where ? page.jobs.filter((job) => where(toSummary(queue, job))) : page.jobs
+    if (jobs.length > 0) await apply(jobs)
+    done += page.looked
+    // Producers could keep a walk over unfinished jobs going for ever.
+    cursor = isUnfinished && done > 2 * total + BATCH ? '' : page.cursor
+    onProgress?.(cursor === '' ? total : Math.min(done, total), total)
+  } while (cursor !== '')
+}
+
+export async function retry(store: Store, queue: string, given: unknown, options: unknown): Promise<RetryResult> {
+  const selection = retrySelection(given, 'selection')
+  requireOne(selection)
+  const result: RetryResult = { retried: 0, keyTaken: [] }
+  const apply = async (jobs: { id: string }[]): Promise<void> => {
+    const { retried, keyTaken = [] } = await retryJobs(
+      store,
+      queue,
+      jobs.map(({ id }) => id),
+    )
+    result.retried += retried
+    result.keyTaken.push(...keyTaken)
+  }
+  if (selection.id === undefined) await eachBatch(store, queue, 'dead', selection, options, apply)
+  else await apply([{ id: selection.id }])
+  return result
+}
+
+function refuseRunning(state: JobState): void {
+  if (state === 'running') throw new RailError('INVALID_OPTION', 'A running job cannot be removed. Cancel it first.')
+}
+
+export async function remove(
+  store: Store,
+  queue: string,
+  given: unknown,
+  options: unknown,
+): Promise<{ removed: number }> {
+  const { state: named, ...selection } = removeSelection(given, 'selection')
+  // A state by itself selects all of its jobs.
+  if (named && Object.keys(selection).length === 0) selection.all = true
+  requireOne(selection)
+  if (selection.id !== undefined) {
+    const job = (await readJob(store, queue, ['id', selection.id]))?.job
+    if (!job || (named && job.state !== named)) return { removed: 0 }
+    refuseRunning(job.state)
+    return { removed: await removeJobs(store, queue, job.state, [job]) }
+  }
+
+  const state = named ?? 'dead'
+  refuseRunning(state)
+  // A subscription's unread events belong to the topic, and are removed by skipping them.
+  const skipsUnread = state === 'waiting' && selection.all && !selection.where && queue.includes('/')
+  let removed = skipsUnread ? ((await seek(store, queue, 'now')) ?? 0) : 0
+  await eachBatch(store, queue, state, selection, options, async (jobs) => {
+    removed += await removeJobs(store, queue, state, jobs)
+  })
+  return { removed }
+}

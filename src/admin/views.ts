@@ -1,0 +1,88 @@
+// Jobs as an operator is shown them.
+
+import { decode } from '../model/codec.ts'
+import type { ErrorInfo } from '../model/errors.ts'
+import type { FoundJob } from '../redis/operating.ts'
+import type { JobInfo, JobSummary, RunInfo } from './types.ts'
+
+/** Text that cannot be decoded is shown as it is, so that one damaged job does not hide the others. */
+export function decodeOrText(text: string): unknown {
+  try {
+    return decode(text)
+  } catch {
+    return text
+  }
+}
+
+export function toSummary(queue: string, job: FoundJob): JobSummary {
+  const { id, state, traits, enqueuedAt, time, error } = job
+  const summary: JobSummary = {
+    id,
+    queue,
+    state,
+    data: decodeOrText(job.data),
+    bytes: job.bytes,
+    priority: traits.priority ?? 0,
+    failedAttempts: traits.failed ?? 0,
+    enqueuedAt: new Date(enqueuedAt),
+    dueAt: new Date(traits.dueAt ?? enqueuedAt),
+  }
+  if (traits.key !== undefined) summary.key = traits.key
+  if (traits.group !== undefined) summary.group = traits.group
+  if (state === 'delayed') summary.nextRunAt = new Date(time)
+  else if (state !== 'waiting' && state !== 'running') summary.finishedAt = new Date(time)
+  if (error) summary.error = error
+  return summary
+}
+
+function series(notes: Map<string, string>, kind: string): [name: string, text: string][] {
+  return [...notes]
+    .filter(([field]) => field.startsWith(`${kind}:`))
+    .map(([field, text]) => [field.slice(kind.length + 1), text])
+}
+
+function numbered(notes: Map<string, string>, kind: string): string[] {
+  return series(notes, kind)
+    .sort(([a], [b]) => Number(a) - Number(b))
+    .map(([, text]) => text)
+}
+
+function splitTime(text: string): [at: Date, rest: string] {
+  const tab = text.indexOf('\t')
+  return [new Date(Number(text.slice(0, tab))), text.slice(tab + 1)]
+}
+
+function runsOf({ state, traits, worker = '', time, startedAt = 0 }: FoundJob, notes: Map<string, string>): RunInfo[] {
+  const runs = numbered(notes, 'run').map((json) => {
+    const run = JSON.parse(json) as RunInfo & { startedAt: number }
+    return { ...run, startedAt: new Date(run.startedAt) } as RunInfo
+  })
+  // These two need no note: the claim and the history have them.
+  const attempt = (traits.failed ?? 0) + 1
+  if (state === 'running') runs.push({ attempt, worker, startedAt: new Date(time), outcome: 'running' })
+  if (state === 'completed')
+    runs.push({ attempt, worker, startedAt: new Date(startedAt), durationMs: time - startedAt, outcome: 'completed' })
+  return runs
+}
+
+export function toInfo(queue: string, job: FoundJob, notes: Map<string, string>): JobInfo {
+  const runs = runsOf(job, notes)
+  const info: JobInfo = {
+    ...toSummary(queue, { ...job, error: runs.findLast((run) => run.error)?.error }),
+    runs,
+    logs: numbered(notes, 'log')
+      .map(splitTime)
+      .map(([at, text]) => ({ at, text })),
+    steps: series(notes, 'step')
+      .sort(([, a], [, b]) => parseInt(a) - parseInt(b))
+      .map(([name, text]) => {
+        const [at, result] = splitTime(text.slice(text.indexOf('\t') + 1))
+        return { name, at, result: decodeOrText(result) }
+      }),
+  }
+  const [result, resultError, progress] = ['result', 'resultError', 'progress'].map((field) => notes.get(field))
+  if (result !== undefined) info.result = decodeOrText(result)
+  if (resultError !== undefined) info.resultError = JSON.parse(resultError) as ErrorInfo
+  if (progress !== undefined) info.progress = decodeOrText(splitTime(progress)[1])
+  return info
+}

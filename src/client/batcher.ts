@@ -1,0 +1,113 @@
+import { performance } from 'node:perf_hooks'
+import { setImmediate } from 'node:timers'
+import { hasCode, type ItemOutcome, RailError } from '../model/errors.ts'
+import type { Enqueued } from '../model/sending.ts'
+import type { Outgoing } from '../model/prepare.ts'
+
+/** Sends one batch to a queue or a topic, and says what became of each item. */
+export type Destination<Settings> = (batch: Outgoing<Settings>[], deadline: number) => Promise<(Enqueued | RailError)[]>
+
+interface Waiting<Settings> extends Outgoing<Settings> {
+  resolve: (result: Enqueued) => void
+  reject: (error: unknown) => void
+}
+
+// What one script takes. A single item may be larger.
+const MAX_ITEMS = 1000
+const MAX_CHARACTERS = 1024 * 1024
+
+function endOfBatch(items: readonly Outgoing<unknown>[], start: number): number {
+  const last = Math.min(items.length, start + MAX_ITEMS)
+  let end = start + 1
+  for (let size = items[start]!.data.length; end < last; end++) {
+    size += items[end]!.data.length
+    if (size > MAX_CHARACTERS) break
+  }
+  return end
+}
+
+/** The error of a batch, as one of its items gets it. */
+function errorFor(item: Outgoing<unknown>, error: unknown, wasSent: boolean): unknown {
+  if (!hasCode(error, 'OUTCOME_UNKNOWN', 'TIMEOUT')) return error
+  const { cause } = error
+  if (wasSent && error.code === 'OUTCOME_UNKNOWN')
+    return new RailError(error.code, error.message, { cause, id: item.id || undefined })
+  return new RailError('NOT_SENT', `Nothing was sent. ${(hasCode(cause, 'TIMEOUT') ? cause : error).message}`, {
+    cause,
+  })
+}
+
+/** Lets the calls that are made in one turn of the event loop share a script call. A lone call waits for no timer. */
+export class Batcher<Settings> {
+  readonly #send: Destination<Settings>
+  readonly #callTimeout: number
+  readonly #track: (work: Promise<unknown>) => void
+  #waiting: Waiting<Settings>[] = []
+
+  /** `track` is told of each flush, so that closing can wait for it. */
+  constructor(send: Destination<Settings>, callTimeout: number, track: (work: Promise<unknown>) => void) {
+    this.#send = send
+    this.#callTimeout = callTimeout
+    this.#track = track
+  }
+
+  add(id: string, settings: Settings | undefined, data: string): Promise<Enqueued> {
+    return new Promise((resolve, reject) => {
+      if (this.#waiting.push({ id, settings, data, resolve, reject }) > 1) return
+      this.#track(new Promise((flushed) => setImmediate(() => flushed(this.#flush()))))
+    })
+  }
+
+  /** Sends batch after batch, and stops at the first that has a failure. */
+  async addMany(items: Outgoing<Settings>[]): Promise<Enqueued[]> {
+    // Calls that were made earlier in this turn go first.
+    if (this.#waiting.length > 0) this.#track(this.#flush())
+    const results: (Enqueued | RailError)[] = []
+    while (results.length < items.length) {
+      const batch = items.slice(results.length, endOfBatch(items, results.length))
+      const sent: typeof results = await this.#sendBatch(batch).catch((error: unknown) =>
+        batch.map((item) => errorFor(item, error, true) as RailError),
+      )
+      results.push(...sent)
+      const failure = sent.find((result) => result instanceof RailError)
+      if (failure) throw partialFailure(failure, items, results)
+    }
+    return results as Enqueued[]
+  }
+
+  #sendBatch(batch: Outgoing<Settings>[]): Promise<(Enqueued | RailError)[]> {
+    return this.#send(batch, performance.now() + this.#callTimeout)
+  }
+
+  // One batch at a time, so that a resend cannot overtake.
+  async #flush(): Promise<void> {
+    const items = this.#waiting
+    this.#waiting = []
+    for (let start = 0, end = 0; start < items.length; start = end) {
+      end = endOfBatch(items, start)
+      const batch = end - start === items.length ? items : items.slice(start, end)
+      try {
+        const results = await this.#sendBatch(batch)
+        for (let at = 0; at < batch.length; at++) {
+          const result = results[at]!
+          if (result instanceof RailError) batch[at]!.reject(result)
+          else batch[at]!.resolve(result)
+        }
+      } catch (error) {
+        items.slice(start).forEach((item, at) => item.reject(errorFor(item, error, at < batch.length)))
+        return
+      }
+    }
+  }
+}
+
+function partialFailure(failure: RailError, items: Outgoing<unknown>[], results: (Enqueued | RailError)[]): RailError {
+  const outcomes = items.map(({ id }, at): ItemOutcome => {
+    const result = results[at]
+    if (result && !(result instanceof Error)) return { status: 'enqueued', ...result }
+    return result?.code === 'OUTCOME_UNKNOWN' ? { status: 'unknown', id } : { status: 'not-enqueued' }
+  })
+  const added = outcomes.filter(({ status }) => status === 'enqueued').length
+  const message = `${failure.message} ${added} of ${items.length} items are known to be stored; this error's outcomes tell which.`
+  return new RailError(failure.code, message, { cause: failure.cause, outcomes })
+}

@@ -1,0 +1,126 @@
+import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers'
+import * as check from '../model/check.ts'
+import { type Queue, queueRule } from '../model/definitions.ts'
+import { DAY, formatDuration, SECOND } from '../model/duration.ts'
+import { closedError, hasCode, RailError, show, toError } from '../model/errors.ts'
+import { enqueueRules, toSettings } from '../model/sending.ts'
+import { parseReply, readReplies } from '../redis/producing.ts'
+import type { Store } from '../redis/store.ts'
+import type { Producer } from './producer.ts'
+
+interface Pending {
+  queue: string
+  id: string | undefined
+  /** Whether it has been through a poll, which makes it worth asking after in the next. */
+  isOld: boolean
+  resolve: (result: unknown) => void
+  reject: (error: unknown) => void
+  timer: NodeJS.Timeout
+}
+
+const requestOptions = check.options({ ...enqueueRules, waitFor: check.duration(1, 7 * DAY) })
+const POLL_EVERY = 500
+const MAX_READ = 500
+
+/** The calls of `request` that wait for a reply. Replies come by the rail's mailbox, and are polled for if they do not. */
+export class Requests {
+  readonly #store: Store
+  readonly #producer: Producer
+  readonly #pending = new Map<string, Pending>()
+  #poller: NodeJS.Timeout | undefined
+  #isPolling = false
+
+  constructor(store: Store, producer: Producer) {
+    this.#store = store
+    this.#producer = producer
+    store.mailbox.on('live', () => void this.#poll([...this.#pending.keys()]))
+    store.mailbox.on('reply', (address, reply) =>
+      reply === '' ? void this.#poll([address]) : this.#answer(address, reply),
+    )
+  }
+
+  request(queue: Queue, data: unknown, options: unknown): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      queueRule(queue, 'The first argument')
+      const { waitFor = 30 * SECOND, ...given } = requestOptions(options, 'options')
+      const address = this.#store.mailbox.newAddress()
+      const settings = {
+        attempts: 1,
+        ...toSettings(given, 'options', queue.policy),
+        waiter: { address, patience: waitFor },
+      }
+      const timer = setTimeout(() => this.#giveUp(address, waitFor), waitFor)
+      const pending: Pending = { queue: queue.name, id: undefined, isOld: false, resolve, reject, timer }
+      this.#pending.set(address, pending)
+      this.#poller ??= setInterval(() => void this.#pollOld(), POLL_EVERY).unref()
+      this.#producer.enqueueWith(queue, data, settings).then(
+        ({ id }) => (pending.id = id),
+        (error: unknown) => {
+          // A job that may have been stored may yet be answered.
+          if (hasCode(error, 'OUTCOME_UNKNOWN')) pending.id = error.id
+          else this.#take(address)?.reject(error)
+        },
+      )
+      this.#store.mailbox.open()
+    })
+  }
+
+  close(): void {
+    clearInterval(this.#poller)
+    for (const address of this.#pending.keys()) this.#take(address)?.reject(closedError())
+  }
+
+  #take(address: string): Pending | undefined {
+    const pending = this.#pending.get(address)
+    this.#pending.delete(address)
+    clearTimeout(pending?.timer)
+    return pending
+  }
+
+  #giveUp(address: string, waitFor: number): void {
+    const pending = this.#take(address)
+    const message = `No reply came from ${show(pending?.queue)} within ${formatDuration(waitFor)}. If the job has not started, it never will. Check that a worker serves the queue, or raise waitFor.`
+    pending?.reject(new RailError('TIMEOUT', message, { id: pending.id }))
+  }
+
+  #answer(address: string, text: string): void {
+    const pending = this.#take(address)
+    if (!pending) return
+    this.#store.finishReceipt(this.#store.keys.queue(pending.queue), address)
+    const reply = parseReply(text)
+    if (reply.ok) return pending.resolve(reply.result)
+    const code = text.split('\t', 2)[1] === 'expired' ? 'TIMEOUT' : 'JOB_FAILED'
+    const message = `Job ${reply.id} of ${show(pending.queue)} gave no result. ${reply.error.name}: ${reply.error.message}`
+    pending.reject(new RailError(code, message, { id: reply.id, cause: toError(reply.error) }))
+  }
+
+  async #pollOld(): Promise<void> {
+    if (this.#pending.size === 0) {
+      clearInterval(this.#poller)
+      this.#poller = undefined
+    }
+    if (this.#isPolling) return
+    const old = [...this.#pending].filter(([, pending]) => pending.isOld || !this.#store.mailbox.isLive)
+    for (const pending of this.#pending.values()) pending.isOld = !pending.isOld
+    this.#isPolling = true
+    await this.#poll(old.map(([address]) => address))
+    this.#isPolling = false
+  }
+
+  async #poll(addresses: string[]): Promise<void> {
+    const byQueue = new Map<string, string[]>()
+    for (const address of addresses) {
+      const queue = this.#pending.get(address)?.queue
+      if (queue !== undefined) (byQueue.get(queue) ?? byQueue.set(queue, []).get(queue)!).push(address)
+    }
+    const reads = Array.from(byQueue, async ([queue, waiting]) => {
+      while (waiting.length > 0) {
+        const batch = waiting.splice(0, MAX_READ)
+        const replies = await readReplies(this.#store, this.#store.keys.queue(queue), batch)
+        replies.forEach((reply, at) => reply !== null && this.#answer(batch[at]!, reply))
+      }
+    })
+    // Each request has its own deadline, so a failed read needs no other report.
+    await Promise.allSettled(reads)
+  }
+}

@@ -1,0 +1,34 @@
+import * as check from '../model/check.ts'
+import { checkSchedule, ticksOf } from '../model/calendar.ts'
+import { type Queue, queueRule } from '../model/definitions.ts'
+import { RailError, show } from '../model/errors.ts'
+import { prepareData } from '../model/prepare.ts'
+import { declareQueue, serverTime } from '../redis/catalogue.ts'
+import { deleteSchedule, setSchedule } from '../redis/schedules.ts'
+import type { Store } from '../redis/store.ts'
+
+// Each tick rewrites the schedule's record, data included.
+const MAX_DATA_BYTES = 256 * 1024
+const scheduleName = check.text(200)
+
+export async function schedule(store: Store, queue: Queue, name: string, options: unknown): Promise<void> {
+  queueRule(queue, 'The first argument')
+  scheduleName(name, `The schedule's name`)
+  const { timing, policies, data: given } = checkSchedule(options)
+  const data = await prepareData(queue, given, 'options.data')
+  if (Buffer.byteLength(data) > MAX_DATA_BYTES) {
+    throw new RailError(
+      'TOO_LARGE',
+      `The data of a schedule may take ${MAX_DATA_BYTES} bytes. Let the handler fetch the rest.`,
+    )
+  }
+  const [now] = await Promise.all([serverTime(store), declareQueue(store, queue.name, queue.policy)])
+  const first = ticksOf(timing)(now)
+  if (first === undefined)
+    throw new RailError('INVALID_OPTION', `options.cron, ${show(timing.cron)}, has no more ticks.`)
+  await setSchedule(store, queue.name, name, { timing, policies, data, first })
+}
+
+export async function unschedule(store: Store, queue: Queue, name: string): Promise<boolean> {
+  return deleteSchedule(store, queueRule(queue, 'The first argument').name, scheduleName(name, `The schedule's name`))
+}

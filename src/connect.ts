@@ -1,0 +1,116 @@
+import * as check from './model/check.ts'
+import { DAY, type Duration, SECOND } from './model/duration.ts'
+import { RailError } from './model/errors.ts'
+import { guardLogger, type Logger, loggerRule } from './model/logger.ts'
+import { Rail } from './rail.ts'
+import { type EmbeddedServer, startEmbedded } from './redis/embedded.ts'
+import { Store } from './redis/store.ts'
+import {
+  type ClientOptions,
+  clientOptionsRule,
+  type NodeAddress,
+  nodesRule,
+  type Target,
+  urlRule,
+} from './redis/target.ts'
+
+export interface RailOptions {
+  /** Separates apps and tests that share a server. Default `'rail'`. */
+  prefix?: string
+  /** A call rides out an outage this long, then rejects. Default `'10s'`. */
+  callTimeout?: Duration
+  /** A write resolves only when this many replicas have it. Default: none. */
+  confirm?: { replicas: number }
+  /** TLS, credentials and other options of ioredis. Those that govern retries are ignored. */
+  redis?: ClientOptions
+  /** Default: warnings and errors go to stderr. */
+  logger?: Logger
+}
+
+/** Give at most one of the four ways to connect. With none, `REDIS_URL` is used. */
+export interface ConnectOptions extends RailOptions {
+  /** `redis://`, `rediss://`, or the path of a Unix socket. */
+  url?: string
+  sentinel?: { name: string; nodes: readonly NodeAddress[] }
+  /** Some of the Cluster's nodes. */
+  cluster?: readonly NodeAddress[]
+  /** Starts `valkey-server` or `redis-server` from PATH, with its data in this folder, for as long as this process lives. */
+  embedded?: string
+}
+
+const sentinelFields = check.options({ name: check.text(200), nodes: nodesRule })
+const confirmFields = check.options({ replicas: check.integer(1, 100) })
+
+const connectRules = {
+  url: urlRule,
+  sentinel: (value: unknown, name: string) => {
+    const given = sentinelFields(value, name)
+    return {
+      name: check.text(200)(given.name, `${name}.name`),
+      nodes: given.nodes ?? nodesRule(undefined, `${name}.nodes`),
+    }
+  },
+  cluster: nodesRule,
+  embedded: check.text(4096),
+  prefix: check.when<string>(
+    (value) => typeof value === 'string' && /^[^\s{}\p{C}]{1,200}$/u.test(value),
+    '1 to 200 characters, with no braces or spaces',
+  ),
+  callTimeout: check.duration(1, DAY),
+  confirm: (value: unknown, name: string) =>
+    check.integer(1, 100)(confirmFields(value, name).replicas, `${name}.replicas`),
+  redis: clientOptionsRule,
+  logger: loggerRule,
+}
+const connectOptions = check.options(connectRules)
+
+function checkArguments(first: unknown, second: unknown): check.Checked<typeof connectRules> {
+  const hasUrl = first !== undefined && !check.isRecord(first)
+  const url = hasUrl ? urlRule(first, 'The URL') : undefined
+  const given = connectOptions(hasUrl || first === undefined ? second : first, 'options')
+  const ways = (['url', 'sentinel', 'cluster', 'embedded'] as const).filter((way) => given[way] !== undefined)
+  if (ways.length + Number(hasUrl) > 1) {
+    throw new RailError(
+      'INVALID_OPTION',
+      `There is more than one way to connect here: ${[...(hasUrl ? ['a URL'] : []), ...ways].join(' and ')}. Give one.`,
+    )
+  }
+  return hasUrl ? { ...given, url } : given
+}
+
+function fromEnvironment(client: ClientOptions): Target {
+  const url = process.env.REDIS_URL
+  if (url) return { kind: 'single', address: urlRule(url, 'REDIS_URL'), client }
+  const ways = `Set REDIS_URL or call connect('redis://127.0.0.1:6379'); or with no server of your own, call connect({ embedded: './data' })`
+  throw new RailError('INVALID_OPTION', `There is no server to connect to. ${ways}.`)
+}
+
+/** Nothing is opened until the rail's first use. */
+export function connect(options?: ConnectOptions): Rail
+export function connect(url: string | undefined, options?: RailOptions): Rail
+export function connect(first?: string | ConnectOptions, second?: RailOptions): Rail {
+  const {
+    url,
+    sentinel,
+    cluster,
+    embedded,
+    redis: client = {},
+    logger,
+    confirm: replicas,
+    prefix = 'rail',
+    callTimeout = 10 * SECOND,
+  } = checkArguments(first, second)
+  let server: Promise<EmbeddedServer> | undefined
+
+  async function findTarget(): Promise<Target> {
+    if (url) return { kind: 'single', address: url, client }
+    if (sentinel) return { kind: 'sentinel', ...sentinel, client }
+    if (cluster) return { kind: 'cluster', nodes: cluster, client }
+    if (embedded === undefined) return fromEnvironment(client)
+    server = startEmbedded(embedded)
+    return { kind: 'single', address: { path: (await server).socket }, client }
+  }
+
+  const store = new Store({ findTarget, prefix, callTimeout, replicas })
+  return new Rail(store, guardLogger(logger), async () => (await server?.catch(() => undefined))?.stop())
+}

@@ -1,0 +1,42 @@
+export { connect, type ConnectOptions, type RailOptions } from './connect.ts'
+export { defineChannel, defineQueue, defineTopic } from './model/definitions.ts'
+export { PermanentError, RailError } from './model/errors.ts'
+export { typed } from './model/schema.ts'
+
+export type { Admin } from './admin/admin.ts'
+export type * from './admin/types.ts'
+export type { ListenOptions } from './client/channels.ts'
+export type { ScheduleOptions } from './model/calendar.ts'
+export type {
+  Channel,
+  Handler,
+  HandlerOptions,
+  Queue,
+  QueueOptions,
+  StartingPoint,
+  Subscription,
+  SubscriptionOptions,
+  Topic,
+  TopicOptions,
+} from './model/definitions.ts'
+export type { Duration } from './model/duration.ts'
+export type { ErrorCode, ErrorInfo, ItemOutcome } from './model/errors.ts'
+export type { Job, Middleware, Outcome, Postponed } from './model/job.ts'
+export type { Logger } from './model/logger.ts'
+export type { RateLimit, StoredPolicy } from './model/policy.ts'
+export type { Schema } from './model/schema.ts'
+export type {
+  Enqueued,
+  EnqueueOptions,
+  JobRef,
+  NewTime,
+  PublishOptions,
+  Reply,
+  RequestOptions,
+} from './model/sending.ts'
+export type { JobState } from './model/states.ts'
+export type { Rail } from './rail.ts'
+export type { WorkerEvents } from './worker/events.ts'
+export type { Inbox } from './worker/inbox.ts'
+export type { StopOptions, WorkerOptions } from './worker/options.ts'
+export type { Worker } from './worker/worker.ts'

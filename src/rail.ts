@@ -1,0 +1,200 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Admin } from './admin/admin.ts'
+import { Channels, type ListenOptions } from './client/channels.ts'
+import { Producer } from './client/producer.ts'
+import { Requests } from './client/requests.ts'
+import { schedule, unschedule } from './client/schedules.ts'
+import type { ScheduleOptions } from './model/calendar.ts'
+import * as check from './model/check.ts'
+import {
+  type Channel,
+  type Handler,
+  type Queue,
+  queueRule,
+  type Subscription,
+  subscriptionRule,
+  type Topic,
+} from './model/definitions.ts'
+import { closedError } from './model/errors.ts'
+import type { Logger } from './model/logger.ts'
+import {
+  type Enqueued,
+  type EnqueueOptions,
+  type JobRef,
+  jobRefRule,
+  type NewTime,
+  newTimeRule,
+  type PublishOptions,
+  type RequestOptions,
+} from './model/sending.ts'
+import { cancelJob, rescheduleJob } from './redis/producing.ts'
+import type { Store } from './redis/store.ts'
+import { subscribe } from './redis/topics.ts'
+import { Crew } from './worker/crew.ts'
+import { type Inbox, ListInbox } from './worker/inbox.ts'
+import { routesRule } from './worker/inbox-items.ts'
+import { checkGrace, checkWorker, type StopOptions, type WorkerOptions } from './worker/options.ts'
+import { QueueWorker, type Worker } from './worker/worker.ts'
+
+/** However short the grace, calls in flight get this long to be answered. */
+const LAST_CALLS = 1000
+const listKey = check.text(1024)
+
+/** A connection to the queues of one prefix. Nothing is opened until its first use. */
+export class Rail {
+  readonly admin: Admin
+  /** @internal */
+  readonly store: Store
+  /** @internal */
+  readonly crew: Crew
+  readonly #logger: Logger
+  readonly #producer: Producer
+  readonly #requests: Requests
+  readonly #channels: Channels
+  readonly #inboxes = new Set<Inbox>()
+  readonly #afterClose: () => Promise<void>
+  #closing: Promise<void> | undefined
+
+  /** @internal */
+  constructor(store: Store, logger: Logger, afterClose: () => Promise<void>) {
+    this.store = store
+    this.#logger = logger
+    this.#afterClose = afterClose
+    this.#producer = new Producer(store)
+    this.#requests = new Requests(store, this.#producer)
+    this.#channels = new Channels(store, logger)
+    this.crew = new Crew(store, this.#producer, logger)
+    this.admin = new Admin(store, this.#producer)
+  }
+
+  /** Resolves if the server can be reached, and is safe to use. */
+  async ping(): Promise<void> {
+    await this.store.read(this.store.keys.registry, 'ping', [])
+  }
+
+  /** Once this has resolved, the job is stored. */
+  enqueue<Input>(
+    queue: Queue<Input, unknown, unknown>,
+    data: NoInfer<Input>,
+    options?: EnqueueOptions,
+  ): Promise<Enqueued> {
+    return this.#producer.enqueue(queue as Queue, data, options)
+  }
+
+  /** Every item is validated before any is sent. A long list is not atomic: an error's `outcomes` tell each item's fate. */
+  enqueueMany<Input>(
+    queue: Queue<Input, unknown, unknown>,
+    items: readonly ({ data: NoInfer<Input> } & EnqueueOptions)[],
+  ): Promise<Enqueued[]> {
+    return this.#producer.enqueueMany(queue as Queue, items)
+  }
+
+  /** Enqueues a job, by default with one attempt, and resolves with what its handler returns. */
+  request<Input, Result>(
+    queue: Queue<Input, unknown, Result>,
+    data: NoInfer<Input>,
+    options?: RequestOptions,
+  ): Promise<Result> {
+    return this.#requests.request(queue as Queue, data, options) as Promise<Result>
+  }
+
+  /** True if a delayed, waiting or running job was cancelled. A running job's signal aborts, wherever it runs. */
+  async cancel(queue: Queue, job: JobRef): Promise<boolean> {
+    return cancelJob(this.store, queueRule(queue, 'The first argument').name, jobRefRule(job, 'The job'))
+  }
+
+  /** True if a delayed or waiting job was given the new due time. */
+  async reschedule(queue: Queue, job: JobRef, time: NewTime): Promise<boolean> {
+    return rescheduleJob(
+      this.store,
+      queueRule(queue, 'The first argument').name,
+      jobRefRule(job, 'The job'),
+      newTimeRule(time, 'The time'),
+    )
+  }
+
+  /** Creates or updates a recurring job, by name. Declaring it again unchanged keeps its next tick. */
+  schedule<Input>(
+    queue: Queue<Input, unknown, unknown>,
+    name: string,
+    options: ScheduleOptions<NoInfer<Input>>,
+  ): Promise<void> {
+    return schedule(this.store, queue as Queue, name, options)
+  }
+
+  /** True if there was such a schedule. Jobs that it has already made stay. */
+  unschedule(queue: Queue, name: string): Promise<boolean> {
+    return unschedule(this.store, queue, name)
+  }
+
+  /** Stores an event, which every subscription of the topic will get. */
+  publish<Input>(topic: Topic<Input, unknown>, data: NoInfer<Input>, options?: PublishOptions): Promise<Enqueued> {
+    return this.#producer.publish(topic as Topic, data, options)
+  }
+
+  publishMany<Input>(
+    topic: Topic<Input, unknown>,
+    items: readonly ({ data: NoInfer<Input> } & PublishOptions)[],
+  ): Promise<Enqueued[]> {
+    return this.#producer.publishMany(topic as Topic, items)
+  }
+
+  /** Creates the subscription if it does not exist. Its first worker does so too. */
+  async subscribe(subscription: Subscription): Promise<void> {
+    await subscribe(this.store, subscriptionRule(subscription, 'The first argument'))
+  }
+
+  /** Tells whoever is listening now. Nothing is stored. */
+  broadcast<Input>(channel: Channel<Input, unknown>, data: NoInfer<Input>): Promise<void> {
+    return this.#channels.broadcast(channel as Channel, data)
+  }
+
+  /** Resolves, once messages are being received, with the function that stops listening. */
+  listen<Data>(
+    channel: Channel<unknown, Data>,
+    listener: (data: Data) => unknown,
+    options?: ListenOptions,
+  ): Promise<() => Promise<void>> {
+    return this.#channels.listen(channel, listener, options)
+  }
+
+  /** Starts a worker, which runs until it is stopped, whatever becomes of the connection. */
+  work(handlers: Handler | readonly Handler[], options?: WorkerOptions): Worker {
+    if (this.#closing) throw closedError()
+    return new QueueWorker(this.crew, checkWorker(handlers, options))
+  }
+
+  /** Turns the JSON objects that anyone pushes with `LPUSH <list>` into jobs, of the queue that each one's `type` names. */
+  inbox(list: string, routes: Record<string, Queue>): Inbox {
+    if (this.#closing) throw closedError()
+    const inbox = new ListInbox(
+      this.store,
+      this.#producer,
+      this.#logger,
+      listKey(list, `The list's key`),
+      routesRule(routes, 'routes'),
+    )
+    this.#inboxes.add(inbox)
+    return inbox
+  }
+
+  /** Stops this rail's workers, then closes its connections. It always ends. */
+  async close(options?: StopOptions): Promise<void> {
+    const grace = checkGrace(options)
+    const stopping = Promise.all([...this.crew.workers, ...this.#inboxes].map((each) => each.stop({ grace })))
+    await (this.#closing ??= this.#close(stopping, performance.now() + grace))
+  }
+
+  async #close(stopping: Promise<unknown>, graceEndsAt: number): Promise<void> {
+    await stopping
+    for (const worker of this.crew.workers) worker.abandon()
+    this.#channels.close()
+    const done = new AbortController()
+    const patience = sleep(Math.max(LAST_CALLS, graceEndsAt - performance.now()), undefined, { signal: done.signal })
+    await Promise.race([this.#producer.close(), patience.catch(() => {})])
+    done.abort()
+    this.#requests.close()
+    this.store.connection.close()
+    await this.#afterClose()
+  }
+}

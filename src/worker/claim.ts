@@ -1,0 +1,43 @@
+import type { Handler } from '../model/definitions.ts'
+import type { StoredJob } from '../model/traits.ts'
+import { Run, type RunHost } from './run.ts'
+import type { Ending, Verdict } from './verdict.ts'
+
+/** The jobs that one exchange brought. Its token is their fence. */
+export interface Claim {
+  readonly token: string
+  /** With commas, as the server has them. */
+  readonly ids: string
+  /** The server's time. */
+  readonly startedAt: number
+  readonly runs: ClaimedRun[]
+  /** Runs whose report the server has not yet answered. */
+  unsettled: number
+}
+
+/**
+ * - `running`: it has a slot.
+ * - `lingering`: it was aborted and its slot is free, but it has a key or a group and its handler has not settled.
+ * - `ended`: its report is waiting or on its way.
+ * - `settled`: the server has answered.
+ */
+export type Phase = 'running' | 'lingering' | 'ended' | 'settled'
+
+/** A run on a worker, with the books that the worker keeps on it. */
+export class ClaimedRun extends Run {
+  readonly claim: Claim
+  phase: Phase = 'running'
+  /** By `performance.now()`. It is 0 until the run starts. */
+  startedAt = 0
+  durationMs = 0
+  ending: Ending | undefined = undefined
+  verdict: Verdict | undefined = undefined
+  /** Set once the run has written a note. It resolves when all so far are stored. */
+  notesWritten: Promise<void> | undefined = undefined
+  isSuspect = false
+
+  constructor(stored: StoredJob, handler: Handler, host: RunHost, claim: Claim) {
+    super(stored, handler, host)
+    this.claim = claim
+  }
+}

@@ -1,0 +1,176 @@
+import { once } from 'node:events'
+import { clearInterval, setInterval } from 'node:timers'
+import type { Producer } from '../client/producer.ts'
+import { RailError } from '../model/errors.ts'
+import type { Logger } from '../model/logger.ts'
+import { findDeparted } from '../redis/registry.ts'
+import type { Store } from '../redis/store.ts'
+import type { Beating, BeatReport } from './heartbeat.ts'
+import type { Line } from './line.ts'
+import { Pacemaker } from './pacemaker.ts'
+
+/** A worker's current shift. */
+export interface CrewMember extends Beating {
+  lines: readonly Line[]
+  onFenced(): void
+}
+
+export interface Stoppable {
+  stop(options: { grace: number }): Promise<void>
+  abandon(): void
+}
+
+/** One queue is re-checked this often, whatever their number, and each at most every `RECHECK_EACH`. */
+const RECHECK_EVERY = 1500
+const RECHECK_EACH = 5000
+/** A worker starts after this long even if its mailbox is not yet open. */
+const MAILBOX_WAIT = 1000
+const OUT_OF_TOUCH = 4000
+
+/** What the workers of one rail share: the heartbeat, the mailbox, the slow re-check, and the place for one suspect. */
+export class Crew {
+  readonly store: Store
+  readonly producer: Producer
+  readonly logger: Logger
+  hasSuspect = false
+  readonly #members = new Map<string, CrewMember>()
+  /** Every worker that has not ended, and whether it keeps the process alive. */
+  readonly #workers = new Map<Stoppable, boolean>()
+  /** Epochs of other processes that were registered when last asked. None has left since, or this is cleared. */
+  readonly #present = new Set<string>()
+  #pacemaker: Pacemaker | undefined
+  #ticker: NodeJS.Timeout | undefined
+  #departure: string | undefined
+  #touchedAt = -Infinity
+  #isRefused = false
+
+  constructor(store: Store, producer: Producer, logger: Logger) {
+    this.store = store
+    this.producer = producer
+    this.logger = logger
+    store.mailbox.on('live', () => this.#sweepAll())
+    store.mailbox.on('wake', (epoch, base) => this.#lineAt(epoch, base)?.poke())
+    store.mailbox.on('cancel', (epoch, base, id) => this.#cancel(this.#lineAt(epoch, base), id))
+    store.mailbox.on('refused', (error) => {
+      if (!this.#isRefused)
+        logger.warn(
+          `Without notifications, workers poll, and a dead one is noticed only after its lease. ${error.message}`,
+        )
+      this.#isRefused = true
+    })
+  }
+
+  get workers(): Stoppable[] {
+    return [...this.#workers.keys()]
+  }
+
+  get isInTouch(): boolean {
+    return performance.now() - this.#touchedAt < OUT_OF_TOUCH
+  }
+
+  enrol(worker: Stoppable): void {
+    this.#workers.set(worker, true)
+    this.#ticker ??= setInterval(() => this.#recheck(), RECHECK_EVERY)
+    this.#ticker.ref()
+  }
+
+  /** The worker has stopped, and no longer keeps the process alive. */
+  letGo(worker: Stoppable): void {
+    this.#workers.set(worker, false)
+    if (![...this.#workers.values()].includes(true)) this.#ticker?.unref()
+  }
+
+  dismiss(worker: Stoppable): void {
+    this.letGo(worker)
+    this.#workers.delete(worker)
+    if (this.#workers.size > 0) return
+    clearInterval(this.#ticker)
+    this.#pacemaker?.stop()
+    this.#ticker = this.#pacemaker = this.#departure = undefined
+  }
+
+  /** Starts the heartbeat's thread, and opens the mailbox, by which others can tell that this process lives. */
+  async prepare(): Promise<void> {
+    const { mailbox, connection, prefix } = this.store
+    const { target } = await connection.links()
+    if (this.#workers.size === 0) return
+    this.#pacemaker ??= new Pacemaker(target, prefix, this.logger, (report) => this.#onBeat(report))
+    mailbox.open()
+    if (!mailbox.isLive && !this.#isRefused)
+      await once(mailbox, 'live', { signal: AbortSignal.timeout(MAILBOX_WAIT) }).catch(() => {})
+  }
+
+  /** The shift has just registered. */
+  add(member: CrewMember): void {
+    this.#members.set(member.epoch, member)
+    this.#touchedAt = performance.now()
+    for (const line of member.lines) line.sweptAt = this.#touchedAt
+    this.#pacemaker?.beatFor([...this.#members.values()])
+  }
+
+  remove(member: CrewMember): void {
+    if (this.#members.delete(member.epoch)) this.#pacemaker?.beatFor([...this.#members.values()])
+  }
+
+  releaseSuspect(hasRun: boolean): void {
+    this.hasSuspect = false
+    if (hasRun) for (const line of this.#lines()) if (line.hasSuspects) line.poke()
+  }
+
+  async findDeparted(epochs: string[]): Promise<string[]> {
+    const unknown = epochs.filter((epoch) => !this.#present.has(epoch) && !this.#members.has(epoch))
+    if (unknown.length === 0) return []
+    const departure = this.#departure
+    const departed = await findDeparted(this.store, unknown)
+    if (this.#present.size > 10_000) this.#present.clear()
+    if (departure === this.#departure)
+      for (const epoch of unknown) if (!departed.includes(epoch)) this.#present.add(epoch)
+    return departed
+  }
+
+  #lines(): Line[] {
+    return [...this.#members.values()].flatMap(({ lines }) => lines)
+  }
+
+  #lineAt(epoch: string, base: string): Line | undefined {
+    return this.#members.get(epoch)?.lines.find((line) => line.base === base)
+  }
+
+  #cancel(line: Line | undefined, id: string): void {
+    if (!line) return
+    const run = [...line.runner.runs()].find(({ stored, phase }) => stored.id === id && phase === 'running')
+    if (run) line.runner.abort(run, new RailError('CANCELLED', 'The job was cancelled.'))
+    // The message may have overtaken the claim that brings the job.
+    else line.sweep()
+  }
+
+  #sweepAll(): void {
+    this.#present.clear()
+    for (const line of this.#lines()) line.sweep()
+  }
+
+  #recheck(): void {
+    const lines = this.#lines()
+    if (!this.store.mailbox.isLive) for (const line of lines) line.poke()
+    const oldest = lines.reduce<Line | undefined>(
+      (found, line) => (found && found.sweptAt <= line.sweptAt ? found : line),
+      undefined,
+    )
+    if (oldest && performance.now() - oldest.sweptAt >= RECHECK_EACH - RECHECK_EVERY) oldest.sweep()
+  }
+
+  #onBeat(report: BeatReport): void {
+    if (!report) {
+      this.#touchedAt = -Infinity
+      return
+    }
+    const wasInTouch = this.isInTouch
+    this.#touchedAt = performance.now()
+    for (const epoch of report.lost) this.#members.get(epoch)?.onFenced()
+    if (report.departure !== (this.#departure ?? '') || report.lost.length > 0 || !wasInTouch) this.#sweepAll()
+    this.#departure = report.departure
+    // A worker that is frozen or busy may have been the one that was told of new work.
+    if (report.neglected.length === 0) return
+    for (const line of this.#lines()) if (report.neglected.includes(line.handler.source.name)) line.poke()
+  }
+}

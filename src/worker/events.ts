@@ -1,0 +1,86 @@
+import { type ErrorInfo, show, toError } from '../model/errors.ts'
+import type { Job } from '../model/job.ts'
+import type { Logger } from '../model/logger.ts'
+import type { ClaimedRun } from './claim.ts'
+
+/** A job's events come after the server has recorded them. */
+export interface WorkerEvents {
+  completed: [job: Job, result: unknown]
+  /** Also for the last attempt, just before `dead`. */
+  attemptFailed: [job: Job, error: Error]
+  dead: [job: Job, error: Error]
+  /** Trouble of the worker's own, such as a lost connection. It goes on. Without a listener, this is logged. */
+  error: [error: Error]
+}
+
+export type Listener<Event extends keyof WorkerEvents> = (...args: WorkerEvents[Event]) => unknown
+
+/** The same trouble is logged once in this time. */
+const QUIET_MS = 30_000
+
+/** Tells a worker's listeners what has happened. One that throws cannot disturb the worker. */
+export class Announcer {
+  readonly listeners: { [Event in keyof WorkerEvents]: Set<Listener<Event>> } = {
+    completed: new Set(),
+    attemptFailed: new Set(),
+    dead: new Set(),
+    error: new Set(),
+  }
+  readonly #logger: Logger
+  #lastLogged = { message: '', at: 0 }
+
+  constructor(logger: Logger) {
+    this.#logger = logger
+  }
+
+  error(error: Error): void {
+    if (this.listeners.error.size > 0) return this.#emit('error', error)
+    const at = performance.now()
+    if (error.message === this.#lastLogged.message && at - this.#lastLogged.at < QUIET_MS) return
+    this.#lastLogged = { message: error.message, at }
+    this.#logger.error(error.message)
+  }
+
+  settled(runs: ClaimedRun[], refused: string[]): void {
+    const isHeard = this.listeners.completed.size > 0
+    for (const { job, ending, verdict } of runs) {
+      if ((!verdict && !isHeard) || refused.includes(job.id)) continue
+      if (!verdict) {
+        if (ending?.state === 'completed') this.#emit('completed', job, ending.result)
+      } else if (verdict.outcome === 'completed') {
+        if (verdict.resultError && job.key === undefined)
+          this.#logger.warn(`${describe(job)} completed, but ${verdict.resultError.message}`)
+        this.#emit('completed', job, verdict.result)
+      } else if (verdict.outcome !== 'postponed' && verdict.error) {
+        if (verdict.outcome === 'failed') this.#emit('attemptFailed', job, verdict.error)
+        if (!('delay' in verdict)) this.#died(job, verdict.error)
+      }
+    }
+  }
+
+  diedInCrash(job: Job, error: ErrorInfo): void {
+    this.#died(job, toError(error))
+  }
+
+  #died(job: Job, error: Error): void {
+    if (this.listeners.dead.size > 0) this.#emit('dead', job, error)
+    else this.#logger.warn(`${describe(job)} is dead. ${error.name}: ${error.message}`)
+  }
+
+  #emit<Event extends keyof WorkerEvents>(event: Event, ...args: WorkerEvents[Event]): void {
+    const failed = (thrown: unknown): void =>
+      this.#logger.error(`A listener of '${event}' failed: ${toError(thrown).message}`)
+    for (const listener of this.listeners[event] as Set<Listener<Event>>) {
+      try {
+        const returned = listener(...args)
+        if (returned instanceof Promise) returned.catch(failed)
+      } catch (thrown) {
+        failed(thrown)
+      }
+    }
+  }
+}
+
+function describe(job: Job): string {
+  return `Job ${job.id} of ${show(job.queue)}`
+}

@@ -1,0 +1,259 @@
+import { performance } from 'node:perf_hooks'
+import { clearTimeout, setTimeout } from 'node:timers'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Handler } from '../model/definitions.ts'
+import { MAX_TIMER } from '../model/duration.ts'
+import { toError } from '../model/errors.ts'
+import {
+  exchange,
+  type ExchangeReply,
+  type ExchangeRequest,
+  type Extras,
+  type Notices,
+  type Reported,
+} from '../redis/exchange.ts'
+import type { ClaimedRun } from './claim.ts'
+import { lostError } from './notebook.ts'
+import { gather, handBack } from './reporting.ts'
+import { Runner, type RunnerOwner } from './runner.ts'
+
+export interface LineOwner extends RunnerOwner {
+  workerId: string
+  isOver: boolean
+  /** How many more jobs of this line could start, were it not for what is reserved. */
+  roomFor(line: Line): number
+  /** Asks for the process's one place for a suspect. `onSuspectEnded` gives it back. */
+  reserveSuspect(): boolean
+  isSuspectPlaceFree(): boolean
+  onSettled(runs: ClaimedRun[], refused: string[]): void
+  onNotices(line: Line, notices: Notices): void
+  /** The server has taken this epoch off the queue. */
+  onFenced(): void
+}
+
+const PAUSE_AFTER_FAILURE = 500
+/** A busy worker adds its timings to the server's this often. */
+const TIMINGS_EVERY = 1000
+const SUSPECT_CRASHES = 2
+
+/** One worker's dealings with one queue: the exchanges in flight, and what it knows of the work there. */
+export class Line {
+  readonly handler: Handler
+  readonly base: string
+  readonly runner: Runner
+  /** Whether the server may have jobs that could start. */
+  hasWork = true
+  /** Slots that calls in flight have asked for. */
+  reserved = 0
+  /** Starts so far, divided by the weight. The line that is furthest behind goes next. */
+  served = 0
+  /** Slots that the next call will ask for. */
+  want = 0
+  hasSuspects = false
+  /** By `performance.now()`. */
+  sweptAt = 0
+  hasJoined = false
+  readonly #owner: LineOwner
+  // Two calls may be in flight, so that the server and this process work at the same time.
+  readonly #freeLanes = ['a', 'b']
+  readonly #inFlight = new Map<string, number>()
+  readonly #limits: Extras | undefined
+  #tokens = 0
+  #hints = 0
+  #mustCall = true
+  #mustSweep = true
+  #strays: Reported[] = []
+  #timingsSentAt = 0
+  #alarm: NodeJS.Timeout | undefined
+  #alarmAt = Infinity
+
+  constructor(owner: LineOwner, handler: Handler) {
+    const { name, policy } = handler.source
+    this.#owner = owner
+    this.handler = handler
+    this.base = owner.store.keys.queue(name)
+    this.runner = new Runner(owner, handler, this.base)
+    this.#limits =
+      (policy.globalConcurrency ?? policy.rate ?? policy.boostAfter) === undefined ? undefined : { limited: true }
+  }
+
+  get canCall(): boolean {
+    return this.#freeLanes.length > (this.hasJoined ? 0 : 1)
+  }
+
+  get isCalling(): boolean {
+    return this.#inFlight.size > 0
+  }
+
+  /** When the oldest call in flight was sent, or Infinity. */
+  get waitingSince(): number {
+    return Math.min(...this.#inFlight.values())
+  }
+
+  /** Whether there is something to say or ask even with no slot to fill. */
+  get mustCall(): boolean {
+    return this.#mustCall || this.runner.ended.length > 0
+  }
+
+  /** There may be work. Without a free slot, the call passes the hint on to another worker. */
+  poke(): void {
+    this.#hints++
+    this.hasWork = this.#mustCall = true
+    this.#owner.onChange()
+  }
+
+  /** The slow re-check, which also compares the worker's books with the server's. */
+  sweep(): void {
+    this.#mustSweep = true
+    this.sweptAt = performance.now()
+    this.poke()
+  }
+
+  /** Makes the next call carry the timings that have not been sent. */
+  flushTimings(): void {
+    if (this.runner.runTimes.isEmpty && this.runner.waitTimes.isEmpty) return
+    this.#timingsSentAt = 0
+    this.#mustCall = true
+  }
+
+  /** Reports the runs that have ended, and asks for `want` jobs. */
+  call(): void {
+    const owner = this.#owner
+    const { runs, completions, reports } = gather(this.runner.ended, owner.workerId, owner.onError)
+    if (this.#strays.length > 0) reports.push(...this.#strays.splice(0, 100))
+    const now = performance.now()
+    const request: ExchangeRequest = {
+      epoch: owner.epoch,
+      lane: this.#freeLanes.pop()!,
+      token: String(++this.#tokens),
+      want: this.want,
+      completions,
+      reports,
+      extras: this.#takeExtras(now),
+    }
+    this.reserved += this.want
+    this.want = 0
+    this.#mustCall = this.#strays.length > 0
+    this.#inFlight.set(request.token, now)
+    void this.#exchange(request, runs)
+  }
+
+  close(): void {
+    clearTimeout(this.#alarm)
+    this.runner.close()
+  }
+
+  #takeExtras(now: number): Extras | undefined {
+    const { runTimes, waitTimes } = this.runner
+    const sendsTimings =
+      !(runTimes.isEmpty && waitTimes.isEmpty) &&
+      (now - this.#timingsSentAt > TIMINGS_EVERY || (!this.hasWork && this.runner.running === 0))
+    const takesSuspect = this.hasSuspects && this.want > 0 && this.#owner.reserveSuspect()
+    if (!sendsTimings && !takesSuspect && !this.#mustSweep && this.hasJoined) return this.#limits
+
+    const extras: Extras = { ...this.#limits }
+    if (!this.hasJoined)
+      extras.join = { worker: this.#owner.workerId, policy: JSON.stringify(this.handler.source.policy) }
+    if (takesSuspect) extras.suspect = true
+    if (this.#mustSweep) extras.sweep = true
+    if (sendsTimings) {
+      extras.timings = {}
+      waitTimes.drainInto(extras.timings)
+      runTimes.drainInto(extras.timings)
+      this.#timingsSentAt = now
+    }
+    this.#mustSweep = false
+    return extras
+  }
+
+  async #exchange(request: ExchangeRequest, runs: ClaimedRun[]): Promise<void> {
+    const owner = this.#owner
+    const hints = this.#hints
+    const known = request.extras?.sweep ? [...this.runner.runs()] : undefined
+    const confirm = this.handler.source.policy.delivery === 'at-most-once'
+    let reply: ExchangeReply | undefined
+    // The same token is sent until it is answered: the server may have claimed jobs under it.
+    for (let isAnswered = false; !isAnswered && !owner.isOver;) {
+      try {
+        reply = await exchange(owner.store, this.base, request, confirm)
+        isAnswered = true
+      } catch (error) {
+        if (owner.isOver) break
+        owner.onError(toError(error))
+        // The worker's other queues may be on servers that are up.
+        this.reserved -= request.want
+        request.want = 0
+        owner.onChange()
+        await sleep(PAUSE_AFTER_FAILURE, undefined, { ref: false })
+      }
+    }
+    this.reserved -= request.want
+    this.#inFlight.delete(request.token)
+    this.#freeLanes.push(request.lane)
+
+    const isUsable = reply !== undefined && !owner.isOver
+    const hasSuspect =
+      isUsable && request.extras?.suspect === true && (reply!.jobs[0]?.traits.crashes ?? 0) >= SUSPECT_CRASHES
+    if (isUsable) this.#receive(request, reply!, runs, hints, hasSuspect)
+    if (request.extras?.suspect && !hasSuspect) owner.onSuspectEnded(false)
+    if (!isUsable) return owner.onFenced()
+    if (known) this.#compareBooks(reply!.notices, known)
+    owner.onChange()
+  }
+
+  #receive(
+    request: ExchangeRequest,
+    reply: ExchangeReply,
+    runs: ClaimedRun[],
+    hints: number,
+    hasSuspect: boolean,
+  ): void {
+    const { notices } = reply
+    this.hasJoined = true
+    this.hasSuspects = notices?.suspects === true
+    const couldTakeSuspect =
+      this.hasSuspects && request.extras?.suspect === undefined && this.#owner.isSuspectPlaceFree()
+    this.hasWork = reply.more || hints !== this.#hints || couldTakeSuspect
+    this.#setAlarm(reply.wakeIn)
+    this.runner.settle(runs)
+    if (runs.length > 0) this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])
+    if (reply.jobs.length > 0) {
+      this.served += reply.jobs.length / this.handler.weight
+      this.runner.start(request.token, reply, this.#owner.roomFor(this), hasSuspect)
+    } else if (!this.hasWork && this.runner.running === 0) {
+      this.flushTimings()
+    }
+    if (notices?.replayed) this.sweep()
+    if (notices) this.#owner.onNotices(this, notices)
+  }
+
+  // A lost message or a failover can leave the two with different ideas of what this worker holds.
+  #compareBooks(notices: Notices | undefined, known: ClaimedRun[]): void {
+    if (!notices?.claims) return
+    const held = new Map(Object.entries(notices.claims).map(([token, ids]) => [token, new Set(ids.split(','))]))
+    for (const run of known) {
+      if (!held.get(run.claim.token)?.has(run.stored.id)) this.runner.abort(run, lostError())
+    }
+    for (const run of this.runner.runs()) if (run.phase !== 'settled') held.get(run.claim.token)?.delete(run.stored.id)
+    const atMostOnce = this.handler.source.policy.delivery === 'at-most-once'
+    this.#strays = [...held].flatMap(([token, ids]) =>
+      this.#inFlight.has(token) ? [] : Array.from(ids, (id) => handBack(token, id, atMostOnce)),
+    )
+    if (this.#strays.length > 0) this.#mustCall = true
+  }
+
+  #setAlarm(wakeIn: number): void {
+    if (wakeIn < 0) return
+    if (wakeIn === 0) return this.poke()
+    const at = performance.now() + wakeIn
+    // An alarm that is too early costs one call, which sets the right one.
+    if (at >= this.#alarmAt - 1) return
+    clearTimeout(this.#alarm)
+    this.#alarmAt = at
+    const ring = (): void => {
+      this.#alarmAt = Infinity
+      this.poke()
+    }
+    this.#alarm = setTimeout(ring, Math.min(Math.ceil(wakeIn), MAX_TIMER)).unref()
+  }
+}

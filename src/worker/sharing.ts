@@ -1,0 +1,86 @@
+// Which queues a worker asks for jobs, and for how many. It never asks for more than it has free slots.
+
+import type { Line } from './line.ts'
+
+/** What one script claims. */
+const MAX_CLAIM = 250
+/** Handlers faster than this leave the round trip as the limit, so calls are made large and overlapped. */
+const QUICK_MS = 1
+
+export interface Sharing {
+  concurrency: number
+  queueOrder: 'fair' | 'listed'
+}
+
+/** Slots that a line uses or has asked for. A run that has ended keeps its slot until there is a lane to report it on. */
+function slotsTaken(line: Line): number {
+  return line.runner.running + line.reserved + line.want + (line.canCall ? 0 : line.runner.ended.length)
+}
+
+export function freeSlots(lines: readonly Line[], { concurrency }: Sharing): number {
+  let free = concurrency
+  for (const line of lines) free -= slotsTaken(line)
+  return free
+}
+
+export function ownRoom(line: Line): number {
+  return line.handler.concurrency - slotsTaken(line)
+}
+
+function isQuick(line: Line): boolean {
+  return line.runner.typicalMs < QUICK_MS
+}
+
+function grant(line: Line, free: number, { concurrency }: Sharing): number {
+  const most = Math.min(MAX_CLAIM, isQuick(line) ? Math.ceil(concurrency / 2) : concurrency)
+  const slots = Math.max(0, Math.min(free, most - line.want, ownRoom(line)))
+  line.want += slots
+  return slots
+}
+
+/** A later queue is asked only when each earlier one came back short, and has sent no hint since. */
+function shareInOrder(lines: readonly Line[], free: number, sharing: Sharing): void {
+  for (const line of lines) {
+    if (!line.hasWork || line.runner.running >= line.handler.concurrency) continue
+    if (line.canCall) free -= grant(line, free, sharing)
+    if (ownRoom(line) > 0 || line.reserved + line.want === 0) return
+  }
+}
+
+/** The queue that is furthest behind its share of starts goes first. */
+function shareByWeight(lines: readonly Line[], free: number, sharing: Sharing): void {
+  const due = (line: Line): number => line.served + (line.reserved + line.want) / line.handler.weight
+  const busy = lines.filter((line) => line.hasWork && line.runner.running < line.handler.concurrency)
+  const weights = busy.reduce((sum, line) => sum + line.handler.weight, 0)
+  // A queue earns no credit while it has nothing to run.
+  const behind = Math.min(...busy.map((line) => line.served))
+  if (busy.length > 0 && busy.length < lines.length) {
+    for (const line of lines) if (!busy.includes(line)) line.served = Math.max(line.served, behind)
+  }
+  for (const open = new Set(busy); free > 0 && open.size > 0;) {
+    let next: Line | undefined
+    for (const line of open) if (!next || due(line) < due(next)) next = line
+    const line = next!
+    // Its lanes will be free in a moment, unless its server is down.
+    if (!line.canCall && line.reserved > 0) return
+    const portion =
+      isQuick(line) && line.served > 0 ? free : Math.ceil((sharing.concurrency * line.handler.weight) / weights)
+    const slots = line.canCall ? grant(line, Math.min(free, portion), sharing) : 0
+    // One that can take no more in this call may be next again for its other lane.
+    if (slots === 0 && line.want > 0 && ownRoom(line) > 0) return
+    if (slots === 0) open.delete(line)
+    free -= slots
+  }
+  // A line that must call anyway may as well ask: it saves a round trip if work has come.
+  for (const line of lines)
+    if (free > 0 && !line.hasWork && line.mustCall && line.canCall) free -= grant(line, free, sharing)
+}
+
+/** Sets `want` on the lines that should ask for jobs now. */
+export function shareSlots(lines: readonly Line[], sharing: Sharing): void {
+  const free = freeSlots(lines, sharing)
+  if (free <= 0) return
+  const only = lines.length === 1 ? lines[0]! : undefined
+  if (!only) return (sharing.queueOrder === 'listed' ? shareInOrder : shareByWeight)(lines, free, sharing)
+  if (only.canCall && (only.hasWork || only.mustCall)) grant(only, free, sharing)
+}
