@@ -7,12 +7,19 @@ import { basename } from 'node:path'
 
 const LUA = 'src/redis/lua'
 
-const LOADER = `local loaders, loaded = {}, {}
-local function require(name)
+/** One function holds every module, since a function for each would have to be created anew on every call. */
+function loaderOf(modules: Map<string, string>): string {
+  const branches = Array.from(modules, ([name, code]) => `if name == '${name}' then\n${code}\nend`)
+  return `local loaded, require = {}
+local function evaluate(name)
+${branches.join('\n')}
+end
+function require(name)
 local module = loaded[name]
-if module == nil then module = loaders[name]() loaded[name] = module end
+if module == nil then module = evaluate(name) loaded[name] = module end
 return module
 end`
+}
 
 function codeOf(path: string): string {
   const lines = readFileSync(path, 'utf8')
@@ -32,8 +39,7 @@ function bundle(path: string): string {
     }
   }
   gather(body.join('\n'))
-  const loaders = Array.from(modules, ([name, code]) => `function loaders.${name}()\n${code}\nend`)
-  return [shebang, LOADER, ...loaders, ...body].join('\n')
+  return [shebang, loaderOf(modules), ...body].join('\n')
 }
 
 export function buildLua(): void {
