@@ -7,13 +7,14 @@ import { notesKey } from './keys.ts'
 import { parseRecord } from './record.ts'
 import type { Store } from './store.ts'
 
-/** Plain jobs of one claim that completed. */
+/** Plain jobs that completed, as lua/lib/settle.lua reads them. Lists have commas. */
 export interface Completions {
-  token: string
-  /** With commas. */
-  ids: string
   count: number
   bytes: number
+  starts: string
+  ids: string
+  /** Each claim's ids, before and after. */
+  claims: { token: string; startedAt: number; before: string; after: string }[]
 }
 
 /** How any other run ended, as lua/lib/reports.lua reads it. */
@@ -52,7 +53,7 @@ export interface ExchangeRequest {
   lane: string
   token: string
   want: number
-  completions: Completions[]
+  completions: Completions | undefined
   reports: Reported[]
   extras: Extras | undefined
 }
@@ -82,33 +83,8 @@ export interface ExchangeReply {
   jobs: StoredJob[]
 }
 
-const CONFIRMED = { confirm: true }
-
-function parseJobs(reply: string[], bytes: number): StoredJob[] {
-  if (reply[1] === '') return []
-  const ids = reply[1]!.split(',')
-  const jobs: StoredJob[] = []
-  let characters = 0
-  if (reply.length > 3) {
-    for (const id of ids) {
-      const record = reply[jobs.length + 2]!
-      characters += record.length
-      jobs.push(parseRecord(id, record))
-    }
-  } else {
-    const records = reply[2]!
-    characters = records.length - (ids.length - 1)
-    let start = 0
-    for (const id of ids) {
-      const end = jobs.length === ids.length - 1 ? records.length : records.indexOf('\n', start)
-      jobs.push(parseRecord(id, records, start, end))
-      start = end + 1
-    }
-  }
-  // Sizes were taken as lengths, which is right unless some text is beyond ASCII.
-  if (characters !== bytes) for (const job of jobs) job.bytes = job.traits.dataBytes ?? Buffer.byteLength(job.data)
-  return jobs
-}
+const CONFIRMED = { asBytes: true, confirm: true }
+const UNCONFIRMED = { asBytes: true }
 
 /** Settles runs and claims jobs. It gives nothing if the epoch has been taken off the queue. */
 export async function exchange(
@@ -118,19 +94,31 @@ export async function exchange(
   confirm: boolean,
 ): Promise<ExchangeReply | undefined> {
   const { epoch, lane, token, want, extras, completions, reports } = request
-  const args = [epoch, lane, token, String(want), extras ? JSON.stringify(extras) : '', String(completions.length)]
-  for (const batch of completions) args.push(batch.token, batch.ids, `${batch.count} ${batch.bytes}`)
+  const args = [
+    epoch,
+    lane,
+    token,
+    String(want),
+    extras ? JSON.stringify(extras) : '',
+    String(completions?.claims.length ?? 0),
+  ]
+  if (completions) {
+    args.push(String(completions.count), String(completions.bytes), completions.starts, completions.ids)
+    for (const { token, startedAt, before, after } of completions.claims)
+      args.push(token, startedAt + before, after && startedAt + after)
+  }
   for (const run of reports) args.push(run.token, run.id, JSON.stringify(run.report), run.text)
-  const reply = await store.run<string[] | null>(scripts.exchange, base, args, confirm ? CONFIRMED : undefined)
+  const reply = await store.run<Buffer[] | null>(scripts.exchange, base, args, confirm ? CONFIRMED : UNCONFIRMED)
   if (reply === null) return undefined
-  const [, now, more, wakeIn, bytes, notices] = /^(\d+) (\d) (\S+) (\d+) (.*)/.exec(reply[0]!)!
+  const [, now, more, wakeIn, notices] = /^(\d+) (\d) (\S+) (.*)/.exec(reply[0]!.toString())!
+  const ids = reply[1]!.toString()
   return {
     now: Number(now),
     more: more === '1',
     wakeIn: wakeIn === '-1' ? -1 : Number(wakeIn) / 1000,
     notices: notices ? (JSON.parse(notices) as Notices) : undefined,
-    ids: reply[1]!,
-    jobs: parseJobs(reply, Number(bytes)),
+    ids,
+    jobs: ids === '' ? [] : ids.split(',').map((id, at) => parseRecord(id, reply[at + 2]!)),
   }
 }
 
@@ -147,7 +135,7 @@ export async function recoverEpoch(
     dead.push(...(pass.dead ?? []))
     more = pass.more ?? false
   }
-  return dead.map(({ id, record, error }) => ({ job: parseRecord(id, record), error }))
+  return dead.map(({ id, record, error }) => ({ job: parseRecord(id, Buffer.from(record)), error }))
 }
 
 export interface Note {

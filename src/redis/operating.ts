@@ -113,6 +113,17 @@ export interface ScanPage {
 
 const EMPTY_RECORD = `${'0'.repeat(16)}\t`
 
+/** Picks a job's start from those of its history entry. Its cursor has its position, counted from the entry's end. */
+function startOf(starts: string, cursor: string): number {
+  let position = Number(cursor.split(' ')[1])
+  for (const stretch of starts.split(',').reverse()) {
+    const [time = 0, count = Infinity] = stretch.split(':').map(Number)
+    position -= count
+    if (position <= 0) return time
+  }
+  return 0
+}
+
 export async function scanJobs(store: Store, queue: string, query: ScanQuery, from: string): Promise<ScanPage> {
   // As Lua's string.lower does.
   const search = query.search?.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())
@@ -132,10 +143,10 @@ export async function scanJobs(store: Store, queue: string, query: ScanQuery, fr
       string,
       string,
     ]
-    const [, time, position, startedAt, state = query.state, worker] = /^(\d+)(?: (\d+) (\d+) (\w+) ([^]*))?/.exec(
+    const [, time, position, starts = '0', state = query.state, worker] = /^(\d+)(?: (\d+) (\S+) (\w+) ([^]*))?/.exec(
       place,
     )!
-    const job = parseRecord(id, record || EMPTY_RECORD)
+    const job = parseRecord(id, Buffer.from(record || EMPTY_RECORD))
     const data = largeData || job.data
     const error = run ? (JSON.parse(run) as { error?: ErrorInfo }).error : undefined
     const bytes = Buffer.byteLength(data)
@@ -146,7 +157,7 @@ export async function scanJobs(store: Store, queue: string, query: ScanQuery, fr
       state: state as JobState,
       time: Number(time),
       position,
-      startedAt: Number(startedAt ?? 0),
+      startedAt: startOf(starts, after),
       worker,
       error,
       cursor: after,
@@ -167,7 +178,7 @@ export async function readJob(
   const notes = new Map(pairs(flatNotes))
   const place = JSON.parse(where) as { state: ScanQuery['state']; time?: number; worker?: string }
   if (place.state !== 'finished') {
-    const job = parseRecord(id, record)
+    const job = parseRecord(id, Buffer.from(record))
     const data = notes.get('data') ?? job.data
     return { job: { ...job, data, bytes: Buffer.byteLength(data), time: 0, ...place, state: place.state }, notes }
   }

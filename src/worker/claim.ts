@@ -35,6 +35,8 @@ export class ClaimedRun extends Run {
   /** Set once the run has written a note. It resolves when all so far are stored. */
   notesWritten: Promise<void> | undefined = undefined
   isSuspect = false
+  /** An exchange has taken its report. */
+  isReported = false
 
   constructor(stored: StoredJob, handler: Handler, host: RunHost, claim: Claim) {
     super(stored, handler, host)

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Handler } from '../model/definitions.ts'
 import { MAX_TIMER } from '../model/duration.ts'
 import { toError } from '../model/errors.ts'
@@ -20,6 +20,8 @@ import { Runner, type RunnerOwner } from './runner.ts'
 export interface LineOwner extends RunnerOwner {
   workerId: string
   isOver: boolean
+  /** The worker is about to make its next calls. */
+  isPumpDue: boolean
   /** How many more jobs of this line could start, were it not for what is reserved. */
   roomFor(line: Line): number
   /** Asks for the process's one place for a suspect. `onSuspectEnded` gives it back. */
@@ -187,6 +189,8 @@ export class Line {
         await sleep(PAUSE_AFTER_FAILURE, undefined, { ref: false })
       }
     }
+    // Two replies that came together are taken apart, or the server and this process would go on taking turns to wait.
+    if (owner.isPumpDue && reply !== undefined && reply.jobs.length > 1) await nextTurn()
     this.reserved -= request.want
     this.#inFlight.delete(request.token)
     this.#freeLanes.push(request.lane)

@@ -59,24 +59,47 @@ function describe(run: ClaimedRun, verdict: Verdict, worker: string): Pick<Repor
 
 export interface Settlement {
   runs: ClaimedRun[]
-  completions: Completions[]
+  completions: Completions | undefined
   reports: Reported[]
+}
+
+function idsOf(runs: ClaimedRun[]): string {
+  return runs.map((run) => run.stored.id).join(',')
+}
+
+/** `plain` are the runs that complete as a batch. The other reports of the same call are applied after them. */
+function toCompletions(plain: Map<Claim, ClaimedRun[]>): Completions {
+  const completions: Completions = { count: 0, bytes: 0, starts: '', ids: '', claims: [] }
+  for (const [{ token, startedAt, ids, runs }, done] of plain) {
+    const isWhole = done.length === runs.length
+    const unreported = isWhole ? runs : runs.filter((run) => !run.isReported)
+    const before = unreported.length === runs.length ? ids : idsOf(unreported)
+    for (const run of done) {
+      run.isReported = true
+      completions.bytes += run.stored.bytes
+    }
+    const after = isWhole ? '' : idsOf(unreported.filter((run) => !run.isReported))
+    const comma = completions.count === 0 ? '' : ','
+    completions.starts += `${comma}${startedAt}:${done.length}`
+    completions.ids += comma + (after === '' ? before : idsOf(done))
+    completions.count += done.length
+    completions.claims.push({ token, startedAt, before, after })
+  }
+  return completions
 }
 
 /** Takes as many of the `ended` runs as fit in one exchange. */
 export function gather(ended: ClaimedRun[], worker: string, onMisuse: (error: Error) => void): Settlement {
-  const batches = new Map<Claim, { runs: ClaimedRun[]; bytes: number }>()
+  const plain = new Map<Claim, ClaimedRun[]>()
   const reports: Reported[] = []
-  let latest: Claim | undefined
-  let batch = { runs: [] as ClaimedRun[], bytes: 0 }
+  let batch: ClaimedRun[] = []
   let taken = 0
   for (let characters = 0; taken < ended.length && taken < MAX_RUNS && characters < MAX_CHARACTERS; taken++) {
     const run = ended[taken]!
     const { claim, stored } = run
     if (isPlain(run)) {
-      if (claim !== latest) batches.set((latest = claim), (batch = batches.get(claim) ?? { runs: [], bytes: 0 }))
-      batch.runs.push(run)
-      batch.bytes += stored.bytes
+      if (claim !== batch[0]?.claim) plain.set(claim, (batch = plain.get(claim) ?? []))
+      batch.push(run)
     } else if (run.startedAt === 0) {
       reports.push({ token: claim.token, id: stored.id, report: HANDED_BACK, text: '' })
     } else {
@@ -86,12 +109,10 @@ export function gather(ended: ClaimedRun[], worker: string, onMisuse: (error: Er
       characters += text.length
     }
   }
-  const completions: Completions[] = []
-  for (const [claim, { runs, bytes }] of batches) {
-    const ids = runs.length === claim.runs.length ? claim.ids : runs.map((run) => run.stored.id).join(',')
-    completions.push({ token: claim.token, ids, count: runs.length, bytes })
-  }
-  return { runs: ended.splice(0, taken), completions, reports }
+  const completions = plain.size > 0 ? toCompletions(plain) : undefined
+  const runs = ended.splice(0, taken)
+  if (reports.length > 0) for (const run of runs) run.isReported = true
+  return { runs, completions, reports }
 }
 
 /** For jobs that the server has in a claim of this worker, which knows nothing of them. */

@@ -17,8 +17,10 @@ import type { Ending } from './verdict.ts'
 
 export interface RunnerOwner extends NotebookOwner {
   middleware: readonly Middleware[]
-  /** A slot has come free, or a run is ready to be reported. */
+  /** There may be a call to make. */
   onChange(): void
+  /** A run is ready to be reported. */
+  onEnded(runner: Runner): void
   /** The first of this queue's runs has started, or the last has freed its slot. */
   onBusyOrIdle(): void
   /** The process's place for a suspect is free again. `hasRun` is false if none came to fill it. */
@@ -184,7 +186,7 @@ export class Runner implements Surroundings<ClaimedRun> {
     }
     run.phase = 'ended'
     this.ended.push(run)
-    this.#owner.onChange()
+    this.#owner.onEnded(this)
   }
 
   #armTimeout(ms: number): NodeJS.Timeout {

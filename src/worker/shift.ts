@@ -1,5 +1,5 @@
 import { hostname } from 'node:os'
-import { setImmediate } from 'node:timers'
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Producer } from '../client/producer.ts'
 import { RailError, show, toError } from '../model/errors.ts'
@@ -16,9 +16,13 @@ import type { Announcer } from './events.ts'
 import { Line, type LineOwner } from './line.ts'
 import { lostError } from './notebook.ts'
 import type { WorkerSettings } from './options.ts'
+import type { Runner } from './runner.ts'
 import { freeSlots, ownRoom, shareSlots } from './sharing.ts'
 
 const PAUSE_AFTER_FAILURE = 1000
+/** A run that has ended may wait this long for others to share its call, if runs typically take `GATHER_FROM_MS`. */
+const GATHER_MS = 1
+const GATHER_FROM_MS = 10
 
 /** A worker's time under one epoch: from its registration until it stops, or the others find it dead. */
 export class Shift implements LineOwner, CrewMember {
@@ -33,6 +37,7 @@ export class Shift implements LineOwner, CrewMember {
   readonly onError: (error: Error) => void
   workerId: string
   isOver = false
+  isPumpDue = false
   /** It claims no more. */
   isStopping = false
   /** Called after each change, while it is stopping. */
@@ -44,7 +49,7 @@ export class Shift implements LineOwner, CrewMember {
   readonly #chores = new Map<string, { again: boolean }>()
   /** The server's time of its registration. */
   #since: number | undefined
-  #isPumpDue = false
+  #gathering: NodeJS.Timeout | undefined
 
   constructor(crew: Crew, settings: WorkerSettings, announcer: Announcer, onLost: () => void) {
     this.store = crew.store
@@ -132,9 +137,16 @@ export class Shift implements LineOwner, CrewMember {
   }
 
   onChange(): void {
-    if (this.#isPumpDue) return
-    this.#isPumpDue = true
+    if (this.isPumpDue) return
+    this.isPumpDue = true
     setImmediate(this.#pump)
+  }
+
+  onEnded({ running, typicalMs }: Runner): void {
+    // Where slow handlers end every millisecond, a call for each would cost the server more than the jobs do.
+    const isWorthWaiting = typicalMs >= GATHER_FROM_MS && running >= typicalMs && !this.isStopping
+    if (!isWorthWaiting) this.onChange()
+    else this.#gathering ??= setTimeout(this.#pump, GATHER_MS)
   }
 
   onBusyOrIdle(): void {
@@ -216,7 +228,9 @@ export class Shift implements LineOwner, CrewMember {
   }
 
   readonly #pump = (): void => {
-    this.#isPumpDue = false
+    this.isPumpDue = false
+    clearTimeout(this.#gathering)
+    this.#gathering = undefined
     if (this.isOver || !this.hasBegun) return
     // Twice, since each line has two lanes.
     for (let round = 0, hasCalled = true; round < 2 && hasCalled; round++) {

@@ -6,10 +6,12 @@
 
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2] + ARGV[1] * 1000
+local ms = math.floor(now / 1000)
 
 return {
   base = string.sub(KEYS[1], 1, -6),
   -- Scores are in microseconds, which keeps the order of calls. JSON holds milliseconds: cjson keeps 14 digits.
   now = now,
-  ms = math.floor(now / 1000),
+  ms = ms,
+  msText = string.format('%013d', ms),
 }

@@ -1,11 +1,13 @@
 -- Finished jobs. Their records stay where they are, and the list `history` gets one entry for each batch of them:
---   <state> <1 if they have notes> <finished at> <started at> <count> <bytes> <ids, with commas> <worker>
+--   <state> <1 if they have notes> <finished at> <starts> <count> <bytes> <ids, with commas> <worker>
+-- `starts` is when their last runs began: one time for all, or `<time>:<count>` for each stretch of ids, with commas.
+-- An id that has gone from the middle leaves its commas, so that the others keep their positions, counted from the end.
 
 local call = require('call')
 local state = require('queue').state
 
-return function(outcome, hasNotes, startedAt, count, bytes, ids, worker)
-  local head = string.format('%s %d %d %s %d %d ', outcome, hasNotes, call.ms, startedAt, count, bytes)
-  redis.call('RPUSH', call.base .. 'history', head .. ids .. ' ' .. worker)
+return function(outcome, hasNotes, starts, count, bytes, ids, worker)
+  redis.call('RPUSH', call.base .. 'history',
+    outcome .. ' ' .. hasNotes .. ' ' .. call.msText .. ' ' .. starts .. ' ' .. count .. ' ' .. bytes .. ' ' .. ids .. ' ' .. worker)
   state.kept, state.keptBytes = state.kept + count, state.keptBytes + bytes
 end

@@ -26,7 +26,7 @@ local function hold(job, report)
   end
 end
 
-function reports.apply(job, report, text, ending)
+local function apply(job, report, text, ending)
   if job.traits.group then require('groups').freeSlot(job.traits.group) end
   if report.outcome == 'completed' then return complete(job, report, text, ending) end
 
@@ -46,6 +46,27 @@ function reports.apply(job, report, text, ending)
   else
     lifecycle.requeue(job, report.delay)
   end
+end
+
+-- Applies the reports from ARGV[first] on. `values` has the claims that this call has already changed, and gets the rest.
+function reports.applyAll(first, values, worker, refused)
+  local claims, records = require('claims'), require('records')
+  local opened, decoded = {}, {}
+  for at = first, #ARGV, 4 do
+    local token, id, report = ARGV[at], ARGV[at + 1], ARGV[at + 2]
+    local claim = opened[token] or claims.open(values[token] or redis.call('HGET', queue.held, token))
+    opened[token] = claim
+    if claims.take(claim, id, refused) then
+      state.running = state.running - 1
+      local job = records.load(id)
+      decoded[report] = decoded[report] or cjson.decode(report)
+      if job then apply(job, decoded[report], ARGV[at + 3], { startedAt = claim.startedAt, worker = worker }) end
+    else
+      require('lingering').release(id)
+    end
+  end
+  for token, claim in pairs(opened) do values[token] = claims.close(claim) end
+  return refused
 end
 
 return reports

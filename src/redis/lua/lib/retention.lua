@@ -8,10 +8,10 @@ local HISTORY, BATCH = base .. 'history', 2000
 local retention = { KEY = HISTORY }
 
 function retention.parse(text)
-  local _, last, outcome, hasNotes, finishedAt, startedAt, count, bytes = string.find(text, '^(%a+) (%d) (%d+) (%d+) (%d+) (%d+) ')
+  local _, last, outcome, hasNotes, finishedAt, starts, count, bytes = string.find(text, '^(%a+) (%d) (%d+) (%S+) (%d+) (%d+) ')
   local space = string.find(text, ' ', last + 1, true)
   return {
-    outcome = outcome, hasNotes = hasNotes, finishedAt = tonumber(finishedAt), startedAt = startedAt,
+    outcome = outcome, hasNotes = hasNotes, finishedAt = tonumber(finishedAt), starts = starts,
     count = tonumber(count), bytes = tonumber(bytes), ids = string.sub(text, last + 1, space - 1), worker = string.sub(text, space + 1),
   }
 end
@@ -19,7 +19,7 @@ end
 -- Rewrites an entry that has lost some of its jobs.
 function retention.shrink(index, entry, ids, lost)
   local bytes = math.floor(entry.bytes * lost / entry.count)
-  local head = string.format('%s %s %d %s %d %d ', entry.outcome, entry.hasNotes, entry.finishedAt, entry.startedAt, entry.count - lost, entry.bytes - bytes)
+  local head = string.format('%s %s %d %s %d %d ', entry.outcome, entry.hasNotes, entry.finishedAt, entry.starts, entry.count - lost, entry.bytes - bytes)
   redis.call('LSET', HISTORY, index, head .. ids .. ' ' .. entry.worker)
   state.kept, state.keptBytes = state.kept - lost, state.keptBytes - bytes
 end
@@ -45,7 +45,9 @@ function retention.trim()
   if not keep then return end
   state.trimAt, state.trimAtBytes = keep.completed + math.min(math.floor(keep.completed / 10), 250), keep.bytes
   local ids, notes, gone, page = {}, {}, 0, {}
-  local pageSize = math.max(2, math.min(64, state.kept - keep.completed + 1))
+  -- Reading an entry costs as much as its length, so no more are read than it will probably take.
+  local entries = redis.call('LLEN', HISTORY)
+  local pageSize = math.max(2, math.min(64, math.ceil((state.kept - keep.completed) * entries / math.max(state.kept, 1)) + 1))
   while #ids < BATCH and gone < BATCH do
     if gone % pageSize == 0 then page = redis.call('LRANGE', HISTORY, gone, gone + pageSize - 1) end
     local text = page[gone % pageSize + 1]

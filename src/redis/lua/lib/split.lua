@@ -1,10 +1,16 @@
--- The items of a list written with commas, appended to `items` if that is given.
+-- The items of a list written with commas, but for empty ones, appended to `items` if that is given.
+local find, sub = string.find, string.sub
+
 return function(text, items)
   items = items or {}
-  local count = #items
-  for item in string.gmatch(text, '[^,]+') do
-    count = count + 1
-    items[count] = item
+  local count, from, length = #items, 1, #text
+  while from <= length do
+    local comma = find(text, ',', from, true) or length + 1
+    if comma > from then
+      count = count + 1
+      items[count] = sub(text, from, comma - 1)
+    end
+    from = comma + 1
   end
   return items
 end

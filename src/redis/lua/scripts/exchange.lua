@@ -2,30 +2,29 @@
 -- A worker's one call: it settles the runs that have ended, and claims jobs for its free slots.
 -- running -> completed, delayed, waiting or dead; delayed -> waiting; waiting -> running or expired.
 --
--- ARGV: clock, epoch, lane, token, want, extras, the count of completed batches, then the runs as `settle` reads them.
+-- ARGV: clock, epoch, lane, token, want, extras, the count of claims with plain jobs that completed, then
+-- the runs as `settle` reads them.
 -- Tokens rise, and name the claim. A lane has one call in flight, and keeps a receipt for its latest.
 -- Extras are '' or JSON: { join: { worker, policy }, limited, suspect, sweep, timings }.
 --
 -- Reply: nothing if the epoch no longer serves this queue. Or else:
---   `<now> <1 if more could start> <microseconds until something is due, or -1> <bytes of records> <notices as JSON>`,
---   the ids with commas, and the records: in one string with line feeds, or if they are large, one by one.
+--   `<now> <1 if more could start> <microseconds until something is due, or -1> <notices as JSON>`,
+--   the ids with commas, and each job's record.
 
 local call = require('call')
 local queue = require('queue')
 local state, base = queue.state, call.base
 local epoch, lane, token, want = ARGV[2], ARGV[3], ARGV[4], tonumber(ARGV[5])
 local extras = ARGV[6] ~= '' and cjson.decode(ARGV[6]) or {}
-local FIRST_RUN = 8
-local lastBatch = FIRST_RUN + ARGV[7] * 3 - 1
+local FIRST_RUN, plainClaims = 8, tonumber(ARGV[7])
+local firstClaim = plainClaims > 0 and FIRST_RUN + 4 or FIRST_RUN
+local lastClaim = firstClaim + plainClaims * 3 - 1
 local notices = {}
 
 local function reply(ids, found, more, wakeAt)
-  local bytes = 0
-  for at = 1, #found do bytes = bytes + #found[at] end
-  local head = string.format('%d %d %d %d ', call.ms, more and 1 or 0, wakeAt and math.max(0, wakeAt - call.now) or -1, bytes)
+  local head = call.msText .. (more and ' 1 ' or ' 0 ') .. (wakeAt and string.format('%d ', math.max(0, wakeAt - call.now)) or '-1 ')
   if next(notices) then head = head .. cjson.encode(notices) end
-  if bytes > 512 * #found then return { head, ids, unpack(found) } end
-  return { head, ids, table.concat(found, '\n') }
+  return { head, ids, unpack(found) }
 end
 
 -- The reply was lost: the same claim and the same refusals again.
@@ -45,7 +44,7 @@ end
 if extras.join then require('upkeep').join(epoch, extras.join) end
 queue.held = base .. 'held:' .. epoch
 local fields = { 'worker', lane }
-for at = FIRST_RUN, lastBatch, 3 do fields[#fields + 1] = ARGV[at] end
+for at = firstClaim, lastClaim, 3 do fields[#fields + 1] = ARGV[at] end
 local values = redis.call('HMGET', queue.held, unpack(fields))
 if not values[1] then return nil end
 queue.beginChange()
@@ -56,8 +55,8 @@ end
 
 local writes = { lane, token }
 if #ARGV >= FIRST_RUN then
-  local refused = require('settle')(values[1], values, FIRST_RUN, lastBatch, writes)
-  if #refused > 0 then
+  local refused = require('settle')(values[1], values, firstClaim, lastClaim, writes)
+  if refused then
     notices.refused = table.concat(refused, ',')
     writes[2] = token .. ' ' .. notices.refused
   end
@@ -71,12 +70,12 @@ local ids, found, more, wakeAt = require('claim')(want, extras.limited and queue
 local joinedIds = table.concat(ids, ',')
 if #ids > 0 then
   writes[#writes + 1] = token
-  writes[#writes + 1] = string.format('%013d', call.ms) .. joinedIds
+  writes[#writes + 1] = call.msText .. joinedIds
 end
 redis.call('HSET', queue.held, unpack(writes))
 
 -- History is trimmed in steps while the queue is busy, and to its cap when the queue comes to rest.
-if state.kept > (state.trimAt or -1) or state.keptBytes > state.trimAtBytes or state.running == 0 and lastBatch >= FIRST_RUN then
+if state.kept > (state.trimAt or -1) or state.keptBytes > state.trimAtBytes or state.running == 0 and plainClaims > 0 then
   require('retention').trim()
 end
 if extras.sweep then require('upkeep').sweep(epoch, notices) end

@@ -4,7 +4,7 @@
 -- `search` is in lower case, and `searchJson` is the same text as it would stand inside a JSON string.
 -- With the state 'finished' and an `id`, it looks for that job in history.
 -- Reply: the next cursor or '', how many were looked at, then for each match:
---   id, cursor, `<time> <position in history> <started at> <state> <worker>`, record, large data, the run of its error.
+--   id, cursor, `<time> <position in history> <starts> <state> <worker>`, record, large data, the run of its error.
 
 local base = require('call').base
 local walks = require('walks')
@@ -43,7 +43,7 @@ local function visit(id, cursor, time, extra)
     local record, data, run = examine(id, type(extra) == 'string' and extra or nil)
     if record then
       local place = string.format('%d', time)
-      if type(extra) == 'table' then place = table.concat({ place, extra.position, extra.startedAt, extra.outcome, extra.worker }, ' ') end
+      if type(extra) == 'table' then place = table.concat({ place, extra.position, extra.starts, extra.outcome, extra.worker }, ' ') end
       for _, item in ipairs({ id, cursor, place, record, data, run }) do reply[#reply + 1] = item end
       matches = matches + 1
     end
