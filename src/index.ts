@@ -4,6 +4,14 @@ export { PermanentError, RailError } from './model/errors.ts'
 export { typed } from './model/schema.ts'
 
 export type { Admin } from './admin/admin.ts'
+export type {
+  ConsumerInspection,
+  GroupInspection,
+  Inspection,
+  InspectOptions,
+  ListInspection,
+  StreamInspection,
+} from './admin/inspect.ts'
 export type * from './admin/types.ts'
 export type { ListenOptions } from './client/channels.ts'
 export type { ScheduleOptions } from './model/calendar.ts'

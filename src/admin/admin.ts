@@ -12,7 +12,10 @@ import type { Store } from '../redis/store.ts'
 import { seek } from '../redis/topics.ts'
 import type { JobState } from '../model/states.ts'
 import { remove, retry } from './bulk.ts'
+import { checkHealth } from './health.ts'
+import { inspect, type Inspection, type InspectOptions } from './inspect.ts'
 import { listDeadGroups, listJobs } from './listing.ts'
+import { renderMetrics } from './metrics.ts'
 import { existingName, nameOf, notFound } from './names.ts'
 import {
   describeInbox,
@@ -54,6 +57,21 @@ export class Admin {
   /** The stats of every queue and subscription. */
   async overview(): Promise<Info.QueueStats[]> {
     return readStats(this.#store, await this.queues())
+  }
+
+  /** What is wrong with any queue or server, each with its cause and remedy. It rejects if it cannot check. */
+  health(): Promise<Info.Health> {
+    return checkHealth(this.#store)
+  }
+
+  /** Every queue's numbers and findings, as Prometheus text. */
+  metrics(): Promise<string> {
+    return renderMetrics(this.#store)
+  }
+
+  /** Any stream's consumer groups, or any list, whoever wrote it. `key` is the whole key, with no prefix added. */
+  inspect(key: string, options?: InspectOptions): Promise<Inspection> {
+    return inspect(this.#store, key, options)
   }
 
   /** The last `count` minutes, up to 1,440, oldest first. The last is the current one. */

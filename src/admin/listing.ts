@@ -78,8 +78,12 @@ export async function listJobs(store: Store, queue: string, options: unknown): P
 }
 
 /** The commonest kinds of error among the dead jobs. */
-export async function listDeadGroups(store: Store, queue: string): Promise<DeadGroup[]> {
-  const groups = (await readSignatures(store, queue, MAX_DEAD_GROUPS)).map(async ([signature, count]) => {
+export async function listDeadGroups(
+  store: Store,
+  queue: string,
+  kinds: number = MAX_DEAD_GROUPS,
+): Promise<DeadGroup[]> {
+  const groups = (await readSignatures(store, queue, kinds)).map(async ([signature, count]) => {
     const { jobs } = await scanJobs(store, queue, { state: 'dead', signature, limit: 1 }, '')
     return jobs.map(({ id, error, time }) => ({ signature, count, example: { id, error, diedAt: new Date(time) } }))
   })

@@ -238,3 +238,20 @@ export interface RejectedItem {
   /** The item byte for byte. */
   raw: Buffer
 }
+
+export type FindingCode = 'behind' | 'no-worker' | 'stranded' | 'failing' | 'dead-letters' | 'unaccounted' | 'server'
+
+/** There is at most one finding for each `queue` and `code`, so the pair names it while its message changes. */
+export interface Finding {
+  /** Missing for `server`. */
+  queue?: string
+  code: FindingCode
+  /** The cause and the remedy, on one line. */
+  message: string
+}
+
+export interface Health {
+  /** Whether there are no findings. */
+  ok: boolean
+  findings: Finding[]
+}

@@ -1,0 +1,60 @@
+// What is wrong now, and why. It keeps no state, so that every process that asks gets the same answer.
+
+import { hasCode } from '../model/errors.ts'
+import { listNames } from '../redis/catalogue.ts'
+import { type Primary, readPrimaries } from '../redis/primaries.ts'
+import type { Store } from '../redis/store.ts'
+import { behind } from './health/behind.ts'
+import { failing } from './health/failing.ts'
+import { deadLetters, noWorker, stranded, unaccounted } from './health/jobs.ts'
+import { serverProblems } from './health/server.ts'
+import { readStats } from './stats.ts'
+import type { Finding, FindingCode, Health, QueueStats } from './types.ts'
+
+/** Gives the finding's message, if there is one. It reads more than the stats only where they give it cause. */
+type Check = (stats: QueueStats, store: Store) => string | undefined | Promise<string | undefined>
+
+const CHECKS: Record<Exclude<FindingCode, 'server'>, Check> = {
+  stranded,
+  'no-worker': noWorker,
+  behind,
+  failing,
+  'dead-letters': deadLetters,
+  unaccounted,
+}
+
+export const QUEUE_FINDINGS = Object.keys(CHECKS) as (keyof typeof CHECKS)[]
+
+export interface Survey {
+  queues: QueueStats[]
+  primaries: Primary[]
+  findings: Finding[]
+}
+
+async function examine(store: Store, stats: QueueStats): Promise<Finding[]> {
+  const messages = await Promise.all(QUEUE_FINDINGS.map(async (code) => CHECKS[code](stats, store)))
+  return QUEUE_FINDINGS.flatMap((code, at) =>
+    messages[at] ? [{ queue: stats.name, code, message: messages[at] }] : [],
+  )
+}
+
+export async function survey(store: Store): Promise<Survey> {
+  const [primaries, queues] = await Promise.all([
+    readPrimaries(store),
+    listNames(store, 'queues').then((names) => readStats(store, names)),
+  ])
+  const findings = (await Promise.all(queues.map((stats) => examine(store, stats)))).flat()
+  const message = serverProblems(primaries).join(' ')
+  if (message) findings.unshift({ code: 'server', message })
+  return { queues, primaries, findings }
+}
+
+export async function checkHealth(store: Store): Promise<Health> {
+  try {
+    const { findings } = await survey(store)
+    return { ok: findings.length === 0, findings }
+  } catch (error) {
+    if (!hasCode(error, 'UNSAFE_SERVER')) throw error
+    return { ok: false, findings: [{ code: 'server', message: error.message }] }
+  }
+}

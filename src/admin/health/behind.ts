@@ -1,0 +1,76 @@
+import { formatDuration, HOUR, MINUTE, SECOND } from '../../model/duration.ts'
+import type { Store } from '../../redis/store.ts'
+import { listReadings } from '../trends.ts'
+import type { QueueStats, Reading } from '../types.ts'
+import { counted } from './phrases.ts'
+
+/** Jobs a millisecond, over the last `spanMs`. */
+interface Flow {
+  spanMs: number
+  arrived: number
+  completed: number
+  failed: number
+}
+
+/** A queue that starts this share of what its rate limit allows is held by it. */
+const AT_LIMIT = 0.8
+
+/** Measured over about a minute, or over the backlog's life if that is shorter. */
+function flowOf({ at, totals, oldestWaitingMs }: QueueStats, readings: Reading[]): Flow | undefined {
+  const before = at.getTime() - Math.min(oldestWaitingMs, MINUTE)
+  const from = readings.findLast((reading) => reading.at.getTime() <= before) ?? readings[0]
+  const spanMs = from ? at.getTime() - from.at.getTime() : 0
+  if (!from || spanMs <= 0) return undefined
+  const rate = (counter: 'enqueued' | 'completed' | 'failedAttempts'): number =>
+    Math.max(0, totals[counter] - from[counter]) / spanMs
+  return { spanMs, arrived: rate('enqueued'), completed: rate('completed'), failed: rate('failedAttempts') }
+}
+
+function describeFlow({ spanMs, arrived, completed }: Flow): string {
+  const fastest = Math.max(arrived, completed)
+  if (fastest === 0) return `In the last ${formatDuration(spanMs)}, no job arrived or completed.`
+  const [unit, ms] = fastest * SECOND >= 1 ? ['s', SECOND] : fastest * MINUTE >= 1 ? ['min', MINUTE] : ['h', HOUR]
+  const per = (rate: number): string =>
+    `${(rate * ms).toLocaleString('en-US', { maximumSignificantDigits: 3 })}/${unit}`
+  return `In the last ${formatDuration(spanMs)}, jobs arrived at ${per(arrived)} and completed at ${per(completed)}.`
+}
+
+function remedyFor(stats: QueueStats, flow: Flow | undefined): string {
+  const { rate, globalConcurrency, groups, alertAfter } = stats.policy
+  if (stats.paused) return 'The queue is paused: resume it.'
+  if (stats.workers === 0) return 'No worker serves it: start one.'
+  if (rate) {
+    // A limit that is spent in a burst leaves the rest of a long period quiet.
+    const isHeld = !flow || flow.spanMs < rate.per || flow.completed + flow.failed >= (AT_LIMIT * rate.limit) / rate.per
+    if (isHeld)
+      return `Its rate allows ${counted(rate.limit, 'start')} in ${formatDuration(rate.per)}: raise that, or raise alertAfter.`
+  }
+  if (globalConcurrency && stats.running >= globalConcurrency)
+    return `It is at its globalConcurrency of ${globalConcurrency}: raise that, or make the jobs quicker.`
+  if (flow && flow.failed > flow.completed) return 'Most attempts fail, and use up the workers: fix that first.'
+  if (groups?.ordered || groups?.concurrency || groups?.rate)
+    return 'Look for a group that is at its limit or behind a failing job; if there is none, add workers.'
+  if (stats.running === 0)
+    return 'Its workers are starting none of them: see whether other queues fill their slots, or a job has put the queue on hold.'
+  if (flow?.completed === 0 && stats.oldestRunningMs > alertAfter)
+    return `A job has been running for ${formatDuration(stats.oldestRunningMs)}: see whether the handlers are stuck, or add workers.`
+  if (flow && flow.completed > flow.arrived)
+    return `At this pace it catches up in ${formatDuration(stats.waiting / (flow.completed - flow.arrived))}: add workers to be quicker.`
+  return 'Add workers, or raise their concurrency.'
+}
+
+export async function behind(stats: QueueStats, store: Store): Promise<string | undefined> {
+  const { oldestWaitingMs, at, policy } = stats
+  if (oldestWaitingMs <= policy.alertAfter / 2) return undefined
+  const readings = await listReadings(store, stats.name, 3)
+  // An age that hovers about the threshold is one finding, not many.
+  const wasBehind = readings.some(
+    (reading) => at.getTime() - reading.at.getTime() <= 2 * MINUTE && reading.oldestWaitingMs > policy.alertAfter,
+  )
+  if (oldestWaitingMs <= policy.alertAfter && !wasBehind) return undefined
+  const flow = flowOf(stats, readings)
+  const backlog =
+    `The backlog is ${counted(stats.waiting, 'job')}, and the oldest has waited ${formatDuration(oldestWaitingMs)} ` +
+    `(alertAfter is ${formatDuration(policy.alertAfter)}).`
+  return [backlog, flow && describeFlow(flow), remedyFor(stats, flow)].filter(Boolean).join(' ')
+}

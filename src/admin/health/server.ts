@@ -1,0 +1,31 @@
+import type { Primary } from '../../redis/primaries.ts'
+
+const NEARLY_FULL = 0.9
+
+function mebibytes(bytes: number): string {
+  return `${(bytes / 2 ** 20).toLocaleString('en-US', { maximumFractionDigits: 1 })} MiB`
+}
+
+function memoryProblem({ usedBytes, maxBytes, machineBytes }: Primary): string | undefined {
+  const limit = maxBytes || machineBytes
+  if (limit === 0 || usedBytes < NEARLY_FULL * limit) return undefined
+  const use = `uses ${Math.floor((100 * usedBytes) / limit)}% of its ${mebibytes(limit)}`
+  return maxBytes > 0
+    ? `${use} maxmemory, and refuses new jobs when it is full. Add workers, remove dead jobs, or raise maxmemory.`
+    : `${use} machine, and may be killed when that is full. Add workers or memory, and set maxmemory.`
+}
+
+function durabilityProblem(primary: Primary): string | undefined {
+  if (primary.diskFails)
+    return 'cannot write to its disk, and may refuse writes until it can. Check its log, and the space and rights of its folder.'
+  if (primary.hasAppendOnlyFile || primary.takesSnapshots || primary.replicas > 0) return undefined
+  return 'keeps nothing on disk and has no replica, so a restart loses every job. Set appendonly yes, or add a replica.'
+}
+
+export function serverProblems(primaries: Primary[]): string[] {
+  return primaries.flatMap((primary) =>
+    [memoryProblem(primary), durabilityProblem(primary)]
+      .filter((problem) => problem !== undefined)
+      .map((problem) => `The server at ${primary.address} ${problem}`),
+  )
+}

@@ -1,0 +1,66 @@
+// How each primary stands: its memory, and what would outlive it.
+
+import { isReplyError, type Link } from './link.ts'
+import { readInfo, refuseUnsafe } from './server-info.ts'
+import type { Store } from './store.ts'
+import { describeAddress } from './target.ts'
+
+export interface Primary {
+  address: string
+  /** What counts towards `maxBytes`. */
+  usedBytes: number
+  /** Its maxmemory; 0 if it has none. */
+  maxBytes: number
+  machineBytes: number
+  hasAppendOnlyFile: boolean
+  takesSnapshots: boolean
+  /** Whether its latest write to disk failed. */
+  diskFails: boolean
+  replicas: number
+}
+
+/** By the default `save` setting, a server that has changed takes a snapshot within the hour. */
+const SNAPSHOT_GRACE_SECONDS = 2 * 3600
+
+/** `undefined` where CONFIG is forbidden, as on most managed servers. */
+async function readSaveSetting(link: Link): Promise<string | undefined> {
+  try {
+    return ((await link.send('config', ['get', 'save'])) as string[])[1]
+  } catch (error) {
+    if (isReplyError(error)) return undefined
+    throw error
+  }
+}
+
+async function describe(link: Link): Promise<Primary[]> {
+  const info = await readInfo(link)
+  // The policy may have been changed since this link was opened.
+  refuseUnsafe(link, info)
+  if (info.used_memory === undefined) return []
+  const hasAppendOnlyFile = info.aof_enabled === '1'
+  const save = await readSaveSetting(link)
+  const neverSaves = info.rdb_saves === '0' && Number(info.uptime_in_seconds) > SNAPSHOT_GRACE_SECONDS
+  const takesSnapshots = save === undefined ? !neverSaves : save !== ''
+  return [
+    {
+      address: describeAddress(link.address),
+      usedBytes: Number(info.used_memory) - Number(info.mem_not_counted_for_evict ?? 0),
+      maxBytes: Number(info.maxmemory ?? 0),
+      machineBytes: Number(info.total_system_memory ?? 0),
+      hasAppendOnlyFile,
+      takesSnapshots,
+      diskFails:
+        (hasAppendOnlyFile && info.aof_last_write_status === 'err') ||
+        (takesSnapshots && info.rdb_last_bgsave_status === 'err'),
+      replicas: Number(info.connected_slaves ?? 0),
+    },
+  ]
+}
+
+/** A primary that forbids INFO is left out. It rejects with `UNSAFE_SERVER` if any could evict jobs. */
+export function readPrimaries({ connection, keys }: Store): Promise<Primary[]> {
+  return connection.call(keys.registry, async () => {
+    const links = await (await connection.links()).primaries()
+    return (await Promise.all(links.map(describe))).flat()
+  })
+}
