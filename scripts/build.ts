@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
 import { buildLua } from './build-lua.ts'
+import { buildUi } from './build-ui.ts'
 
 const NODE = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' } as const
 const ENTRIES = ['src/index.ts', 'src/testing/index.ts', 'src/dashboard/index.ts', 'src/cli/main.ts']
@@ -26,7 +27,7 @@ async function buildHeartbeatThread(): Promise<void> {
 }
 
 buildLua()
-await buildHeartbeatThread()
+await Promise.all([buildHeartbeatThread(), buildUi()])
 rmSync('dist', { recursive: true, force: true })
 await build({
   ...NODE,

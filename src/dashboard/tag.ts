@@ -1,0 +1,70 @@
+import type { Tagged } from './tagged.ts'
+
+export const REDACTED = '[redacted]'
+
+/** Far beyond real data, and well within what JSON libraries and the stack can take. */
+const MAX_DEPTH = 200
+
+/**
+ * Job data as JSON that still tells what each value is. An object met again becomes a reference to its first place,
+ * which ends cycles and keeps the output as small as the input. A field or `Map` key that `hides` picks loses its value.
+ */
+export function tag(root: unknown, hides?: (field: string) => boolean): Tagged {
+  const places = new Map<object, string>()
+
+  const member = (name: unknown, value: unknown, path: string, depth: number): Tagged =>
+    typeof name === 'string' && hides?.(name) ? REDACTED : visit(value, path, depth)
+
+  function visit(value: unknown, path: string, depth: number): Tagged {
+    if (typeof value !== 'object' || value === null) return primitive(value)
+    const whole = opaque(value)
+    if (whole) return whole
+    const first = places.get(value)
+    if (first !== undefined) return { $type: 'Ref', value: first }
+    if (depth++ === MAX_DEPTH) return { $type: 'TooDeep' }
+    places.set(value, path)
+
+    const list = (values: Iterable<unknown>): Tagged[] =>
+      Array.from(values, (item, index) => visit(item, `${path}[${index}]`, depth))
+    if (Array.isArray(value)) return list(value)
+    if (value instanceof Set) return { $type: 'Set', value: list(value) }
+    if (value instanceof Map) {
+      const entries = Array.from(value, ([key, item]: [unknown, unknown], index) => [
+        visit(key, `${path}[${index}][0]`, depth),
+        member(key, item, `${path}[${index}][1]`, depth),
+      ])
+      return { $type: 'Map', value: entries }
+    }
+    const object = Object.fromEntries(
+      Object.entries(value).map(([name, item]) => [name, member(name, item, `${path}.${name}`, depth)]),
+    )
+    // Wrapped, so that data cannot pass itself off as a tag.
+    return '$type' in object ? { $type: 'Object', value: object } : object
+  }
+
+  return visit(root, '$', 0)
+}
+
+function primitive(value: unknown): Tagged {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value
+  if (typeof value === 'bigint') return { $type: 'BigInt', value: String(value) }
+  if (typeof value !== 'number') return { $type: typeof value }
+  if (Object.is(value, -0)) return { $type: 'Number', value: '-0' }
+  return Number.isFinite(value) ? value : { $type: 'Number', value: String(value) }
+}
+
+/** An object that is shown as one piece of text. */
+function opaque(value: object): Tagged | undefined {
+  if (value instanceof Date) return { $type: 'Date', value: value.toJSON() ?? 'invalid' }
+  if (Buffer.isBuffer(value)) return { $type: 'Buffer', value: value.toString('base64') }
+  if (value instanceof ArrayBuffer) return { $type: 'ArrayBuffer', value: new Uint8Array(value).join() }
+  if (
+    ArrayBuffer.isView(value) ||
+    value instanceof RegExp ||
+    value instanceof URL ||
+    value instanceof URLSearchParams
+  ) {
+    return { $type: value.constructor.name, value: (value as Uint8Array).toString() }
+  }
+  return undefined
+}

@@ -1,0 +1,50 @@
+import type { Finding, QueueStats } from '../src/admin/types.ts'
+import { get, type Wire } from './api.ts'
+import { useLoad, type Polled } from './poll.ts'
+import { Store } from './store.ts'
+
+export type Stats = Wire<QueueStats>
+
+export interface Overview {
+  queues: Stats[]
+  findings: Finding[]
+}
+
+export const LIVE_WINDOW_MS: number = 5 * 60_000
+
+/** Each queue's readings since the page opened. They draw the live charts, finer than the server's minutes. */
+export const readings: Map<string, Stats[]> = new Map()
+
+/** When the overview last arrived, by this machine's clock. */
+export const heardAt: Store<number> = new Store(Date.now())
+
+/** Whether the overview has been asked for, and is long in coming. */
+export const overdue: Store<boolean> = new Store(false)
+
+const OVERDUE_MS = 3000
+
+let clockOffset = 0
+
+/** The queue server's time. Ages must not depend on the clock of whoever is looking. */
+export function now(): number {
+  return Date.now() + clockOffset
+}
+
+/** The one poll that every page shares. */
+export function useOverview(): Polled<Overview> {
+  return useLoad('overview', async (signal) => {
+    const timer = setTimeout(() => overdue.set(true), OVERDUE_MS)
+    const overview = await get<{ queues: QueueStats[]; findings: Finding[] }>('/overview', signal).finally(() =>
+      clearTimeout(timer),
+    )
+    for (const stats of overview.queues) {
+      const at = Date.parse(stats.at)
+      clockOffset = at - Date.now()
+      const recent = (readings.get(stats.name) ?? []).filter((old) => at - Date.parse(old.at) < LIVE_WINDOW_MS)
+      readings.set(stats.name, [...recent, stats])
+    }
+    overdue.set(false)
+    heardAt.set(Date.now())
+    return overview
+  })
+}

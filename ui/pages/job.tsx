@@ -1,0 +1,182 @@
+import type { VNode } from 'preact'
+import type { RunInfo } from '../../src/admin/types.ts'
+import type { Tagged } from '../../src/dashboard/tagged.ts'
+import type { JobView } from '../../src/dashboard/views.ts'
+import { formatDuration } from '../../src/model/duration.ts'
+import type { ErrorInfo } from '../../src/model/errors.ts'
+import type { JobState } from '../../src/model/states.ts'
+import { jobApi, type Wire } from '../api.ts'
+import { capital, clock, dateTime, plural, since, size } from '../format.ts'
+import { Badge, type Tone } from '../parts/health.tsx'
+import { JobActions } from '../parts/job-actions.tsx'
+import { Card, Facts, Header, Loaded, NotFound, Time } from '../parts/page.tsx'
+import { Copy, Value } from '../parts/value.tsx'
+import { usePoll } from '../poll.ts'
+import { go, queuePath } from '../router.tsx'
+
+const TONES: Record<JobState | RunInfo['outcome'], Tone> = {
+  delayed: 'warn',
+  waiting: 'calm',
+  running: 'busy',
+  completed: 'good',
+  dead: 'bad',
+  cancelled: 'calm',
+  expired: 'calm',
+  failed: 'bad',
+  crashed: 'bad',
+  postponed: 'warn',
+  interrupted: 'warn',
+}
+
+const LARGE = 256 * 1024
+
+export function JobPage({ queue, id }: { queue: string; id: string }): VNode {
+  // A job that has ended changes only if someone retries it, which is not worth fetching a large one again for.
+  const found = usePoll<JobView>(jobApi(queue, id), {
+    hold: (job) => job.finishedAt !== undefined && (job.state !== 'dead' || job.bytes > LARGE),
+  })
+  if (found.error?.status === 404) return <NotFound title="No such job">{found.error.message}</NotFound>
+  return <Loaded from={found}>{(job) => <Job job={job} />}</Loaded>
+}
+
+function Job({ job }: { job: Wire<JobView> }): VNode {
+  const { queue, state, runs, steps, logs } = job
+  const list = queuePath(queue, state)
+  const moment = (at: string | undefined): VNode | false =>
+    at !== undefined && (
+      <>
+        <Time at={at} />
+        <small>{dateTime(at)}</small>
+      </>
+    )
+  return (
+    <>
+      <Header
+        title={job.id}
+        trail={[
+          ['Queues', '/'],
+          [queue, queuePath(queue)],
+          [capital(state), list],
+        ]}
+        badge={<Badge tone={TONES[state]} label={capital(state)} />}
+      >
+        <JobActions job={job} onRemoved={() => go(list)} />
+      </Header>
+      <div class="job">
+        <div class="stack">
+          <ValueCard title="Data" note={size(job.bytes)} value={job.data} />
+          {job.result !== undefined && <ValueCard title="Result" value={job.result} />}
+          {job.resultError && (
+            <Card title="Result" note="it could not be stored">
+              <div class="inset">
+                <Failure error={job.resultError} />
+              </div>
+            </Card>
+          )}
+          {job.error && !runs.some((run) => run.error?.message === job.error!.message) && (
+            <Card title="Error">
+              <div class="inset">
+                <Failure error={job.error} open />
+              </div>
+            </Card>
+          )}
+          <Card title="Runs" note={runs.length > 1 && 'the latest first'}>
+            {runs.length === 0 && <p class="inset muted">No worker has started this job.</p>}
+            <ol class="entries">
+              {runs.map((run, index) => <Run key={index} run={run} latest={index === runs.length - 1} />).reverse()}
+            </ol>
+          </Card>
+          {logs.length > 0 && (
+            <Card title="Logs" note={plural(logs.length, 'line')}>
+              <ol class="logs" tabIndex={0}>
+                {logs.map(({ at, text }) => (
+                  <li>
+                    <time dateTime={at} title={dateTime(at)}>
+                      {clock(at)}
+                    </time>
+                    <span>{text}</span>
+                  </li>
+                ))}
+              </ol>
+            </Card>
+          )}
+        </div>
+        <div class="stack">
+          <Card title="Details">
+            <Facts
+              facts={{
+                Key: job.key,
+                Group: job.group,
+                Priority: job.priority,
+                'Failed attempts': job.failedAttempts,
+                Enqueued: moment(job.enqueuedAt),
+                'First due': job.dueAt !== job.enqueuedAt && job.dueAt !== job.nextRunAt && moment(job.dueAt),
+                'Next run': moment(job.nextRunAt),
+                [state === 'dead' ? 'Died' : 'Finished']: moment(job.finishedAt),
+              }}
+            />
+          </Card>
+          {job.progress !== undefined && <ValueCard title="Progress" value={job.progress} />}
+          {steps.length > 0 && (
+            <Card title="Steps" note="later runs skip these">
+              <ol class="entries">
+                {steps.map(({ name, at, result }) => (
+                  <li>
+                    <div class="entry">
+                      <b>{name}</b>
+                      <Time at={at} />
+                    </div>
+                    <Value value={result} />
+                  </li>
+                ))}
+              </ol>
+            </Card>
+          )}
+        </div>
+      </div>
+    </>
+  )
+}
+
+function ValueCard({ title, note, value }: { title: string; note?: string; value: Tagged }): VNode {
+  return (
+    <Card title={title} note={note} tools={<Copy value={value} />}>
+      <div class="inset">
+        <Value value={value} />
+      </div>
+    </Card>
+  )
+}
+
+function Run({ run, latest }: { run: Wire<RunInfo>; latest: boolean }): VNode {
+  const { attempt, worker, startedAt, outcome, error } = run
+  const durationMs = outcome === 'running' ? Math.max(0, since(startedAt)) : run.durationMs
+  return (
+    <li>
+      <div class="entry">
+        <b>Attempt {attempt}</b>
+        <Badge tone={TONES[outcome]} label={capital(outcome)} />
+        <span class="muted">
+          {durationMs !== undefined && `${formatDuration(durationMs)} `}on <code>{worker}</code>
+        </span>
+        <Time at={startedAt} />
+      </div>
+      {error && <Failure error={error} open={latest} />}
+    </li>
+  )
+}
+
+function Failure({ error: { name, message, code, stack }, open }: { error: ErrorInfo; open?: boolean }): VNode {
+  const line = (
+    <span>
+      <b>{name}</b> {message} {code && <code>({code})</code>}
+    </span>
+  )
+  if (!stack) return <p class="failure">{line}</p>
+  return (
+    <details class="failure" open={open}>
+      <summary>{line}</summary>
+      <pre>{stack}</pre>
+    </details>
+  )
+}

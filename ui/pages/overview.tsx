@@ -1,0 +1,67 @@
+import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import { number, plural } from '../format.ts'
+import type { Overview, Stats } from '../live.ts'
+import { Findings } from '../parts/health.tsx'
+import { Icon } from '../parts/icon.tsx'
+import { Card, Empty, Header } from '../parts/page.tsx'
+import { QueueTable, sum, useActivity } from '../parts/queue-table.tsx'
+import { Search } from '../parts/search.tsx'
+import { Tile } from '../parts/tile.tsx'
+
+const FIRST_JOB = `const emails = defineQueue('emails')
+await rail.enqueue(emails, { to: 'ops@example.org' })`
+
+export function OverviewPage({ overview: { queues, findings } }: { overview: Overview }): VNode {
+  const activity = useActivity()
+  const [filter, setFilter] = useState('')
+  const shown = queues.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()))
+  const total = (pick: (stats: Stats) => number): number => sum(queues.map(pick))
+  const recent = (counter: 'completed' | 'failedAttempts'): number =>
+    total(({ name }) => sum(activity.get(name)?.[counter] ?? []))
+  const having = (state: 'waiting' | 'running' | 'dead'): string =>
+    `in ${plural(queues.filter((stats) => stats[state] > 0).length, 'queue')}`
+
+  return (
+    <>
+      <Header title="Overview" />
+      {findings.length > 0 && <Findings findings={findings} links />}
+      {queues.length === 0 ? (
+        <Card>
+          <Empty icon="queue" title="No queues yet" code={FIRST_JOB}>
+            A queue appears here once a job is enqueued or a worker starts. If you expected some, check that the
+            dashboard has the same server and prefix as your app.
+          </Empty>
+        </Card>
+      ) : (
+        <>
+          {findings.length === 0 && (
+            <p class="card all-well">
+              <strong class="good">
+                <Icon name="check" />
+                All is well
+              </strong>
+              No queue is behind, failing or waiting for a worker, and every job is accounted for.
+            </p>
+          )}
+          <div class="tiles">
+            <Tile label="Waiting" value={number(total((stats) => stats.waiting))} note={having('waiting')} />
+            <Tile label="Running" value={number(total((stats) => stats.running))} note={having('running')} />
+            <Tile label="Completed" value={number(recent('completed'))} note="last 30 minutes" />
+            <Tile label="Failed attempts" value={number(recent('failedAttempts'))} note="last 30 minutes" />
+            <Tile label="Dead" value={number(total((stats) => stats.dead))} note={having('dead')} />
+          </div>
+          <Card title="Queues" tools={<Search label="Filter queues" value={filter} onSearch={setFilter} instant />}>
+            {shown.length > 0 ? (
+              <QueueTable queues={shown} findings={findings} activity={activity} />
+            ) : (
+              <Empty icon="search" title="No queue matches">
+                Try a shorter part of its name.
+              </Empty>
+            )}
+          </Card>
+        </>
+      )}
+    </>
+  )
+}

@@ -1,0 +1,136 @@
+import type { VNode } from 'preact'
+import type { WorkerInfo } from '../../src/admin/types.ts'
+import { formatDuration } from '../../src/model/duration.ts'
+import type { Wire } from '../api.ts'
+import { number, since } from '../format.ts'
+import { Badge, Meter } from '../parts/health.tsx'
+import { Card, Empty, Header, Loaded, Time } from '../parts/page.tsx'
+import { Table } from '../parts/table.tsx'
+import { isAiming, usePoll } from '../poll.ts'
+import { jobPath, Link, queuePath } from '../router.tsx'
+
+const SHOWN_QUEUES = 8
+const SHOWN_JOBS = 50
+
+export function WorkersPage(): VNode {
+  const found = usePoll<{ workers: WorkerInfo[] }>('/workers', { hold: isAiming })
+  return (
+    <>
+      <Header title="Workers" about="Every process that takes jobs, and what it is running now." />
+      <Loaded from={found}>
+        {({ workers }) =>
+          workers.length === 0 ? (
+            <Card>
+              <Empty icon="workers" title="No workers" code="rail.work(emails.handle((job) => send(job.data)))">
+                No job runs until a worker is up. Start one in any process that can reach the server.
+              </Empty>
+            </Card>
+          ) : (
+            <>
+              <Workers workers={workers} />
+              <Running workers={workers} />
+            </>
+          )
+        }
+      </Loaded>
+    </>
+  )
+}
+
+function Workers({ workers }: { workers: Wire<WorkerInfo>[] }): VNode {
+  return (
+    <Card>
+      <Table
+        rows={workers}
+        id={(worker) => worker.id}
+        columns={[
+          {
+            title: 'Worker',
+            kind: 'main',
+            cell: ({ id, host, pid }) => (
+              <>
+                <span class="name">{id}</span>
+                <small class="clip">
+                  {host}, pid {pid}
+                </small>
+              </>
+            ),
+          },
+          {
+            title: 'Status',
+            cell: ({ alive }) => <Badge tone={alive ? 'good' : 'bad'} label={alive ? 'Alive' : 'Gone'} />,
+          },
+          {
+            title: 'Slots in use',
+            cell: ({ running, concurrency }) => (
+              <div class="age">
+                <span>
+                  <span class="count">{number(running.length)}</span>
+                  <small> of {number(concurrency)}</small>
+                </span>
+                <Meter share={running.length / concurrency} tone="busy" />
+              </div>
+            ),
+          },
+          {
+            title: 'Queues',
+            kind: 'wide',
+            cell: ({ queues }) => (
+              <div class="chips">
+                {queues.slice(0, SHOWN_QUEUES).map((queue) => (
+                  <Link to={queuePath(queue)}>{queue}</Link>
+                ))}
+                {queues.length > SHOWN_QUEUES && (
+                  <small title={queues.slice(SHOWN_QUEUES).join(', ')}>and {queues.length - SHOWN_QUEUES} more</small>
+                )}
+              </div>
+            ),
+          },
+          { title: 'Started', cell: (worker) => <Time at={worker.startedAt} /> },
+          { title: 'Last seen', cell: (worker) => <Time at={worker.lastSeenAt} /> },
+        ]}
+      />
+    </Card>
+  )
+}
+
+function Running({ workers }: { workers: Wire<WorkerInfo>[] }): VNode | null {
+  const jobs = workers
+    .flatMap((worker) => worker.running.map((job) => ({ ...job, worker })))
+    .sort((a, b) => a.startedAt.localeCompare(b.startedAt))
+  if (jobs.length === 0) return null
+  const note = jobs.length > SHOWN_JOBS ? `the ${SHOWN_JOBS} longest of ${number(jobs.length)}` : 'the longest first'
+  return (
+    <Card title="Running now" note={note}>
+      <Table
+        rows={jobs.slice(0, SHOWN_JOBS)}
+        id={({ queue, id }) => `${queue} ${id}`}
+        columns={[
+          {
+            title: 'Job',
+            kind: 'main',
+            cell: ({ queue, id }) => (
+              <Link class="id" to={jobPath(queue, id)}>
+                {id}
+              </Link>
+            ),
+          },
+          { title: 'Queue', cell: ({ queue }) => queue },
+          {
+            title: 'Worker',
+            cell: ({ worker }) => (
+              <>
+                {worker.id} {!worker.alive && <Badge tone="bad" label="Stranded" />}
+              </>
+            ),
+          },
+          {
+            title: 'Running for',
+            kind: 'number',
+            cell: ({ startedAt }) => formatDuration(Math.max(0, since(startedAt))),
+          },
+        ]}
+      />
+    </Card>
+  )
+}

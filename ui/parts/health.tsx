@@ -1,0 +1,116 @@
+import type { ComponentChildren, VNode } from 'preact'
+import type { Finding, FindingCode } from '../../src/admin/types.ts'
+import { formatDuration } from '../../src/model/duration.ts'
+import { post, queueApi } from '../api.ts'
+import type { Stats } from '../live.ts'
+import { Link, queuePath } from '../router.tsx'
+import { Action } from './action.tsx'
+import { Icon } from './icon.tsx'
+
+export type Tone = 'bad' | 'warn' | 'good' | 'busy' | 'calm'
+
+interface Kind {
+  label: string
+  tone: Tone
+  /** Where to look next: the link's text, and its path for a queue. */
+  next?: [string, (queue: string) => string]
+}
+
+/** Every finding, the gravest first. */
+const KINDS: Record<FindingCode, Kind> = {
+  'no-worker': { label: 'No worker', tone: 'bad', next: ['See workers', () => '/workers'] },
+  stranded: { label: 'Stranded', tone: 'bad', next: ['See workers', () => '/workers'] },
+  failing: { label: 'Failing', tone: 'bad', next: ['See failures', (queue) => queuePath(queue)] },
+  behind: { label: 'Behind', tone: 'bad', next: ['See backlog', (queue) => queuePath(queue)] },
+  unaccounted: { label: 'Unaccounted', tone: 'bad' },
+  'dead-letters': { label: 'Dead letters', tone: 'warn', next: ['See dead jobs', (queue) => queuePath(queue, 'dead')] },
+  server: { label: 'Server', tone: 'warn' },
+}
+
+function gravestFirst(findings: Finding[]): Finding[] {
+  const codes = Object.keys(KINDS)
+  return findings.toSorted((a, b) => codes.indexOf(a.code) - codes.indexOf(b.code))
+}
+
+/** A queue's condition in a word or two. */
+export function condition(stats: Stats, findings: Finding[]): { label: string; tone: Tone } {
+  const [gravest] = gravestFirst(findings.filter(({ queue }) => queue === stats.name))
+  if (stats.paused) return { label: 'Paused', tone: 'warn' }
+  if (gravest) return KINDS[gravest.code]
+  return stats.workers === 0 ? { label: 'Unattended', tone: 'calm' } : { label: 'Healthy', tone: 'good' }
+}
+
+export function Badge({ tone, label }: { tone: Tone; label: ComponentChildren }): VNode {
+  return <span class={`badge ${tone}`}>{label}</span>
+}
+
+export function Findings({ findings, links }: { findings: Finding[]; links?: boolean }): VNode {
+  return (
+    <ul class="card findings" aria-label="Findings">
+      {gravestFirst(findings).map((finding) => {
+        const { label, tone, next } = KINDS[finding.code]
+        const { queue, code, message } = finding
+        return (
+          <li key={`${queue} ${code}`}>
+            <strong class={tone}>
+              <Icon name="alert" />
+              {label}
+            </strong>
+            <p>
+              {links && queue && (
+                <Link class="subject" to={queuePath(queue)}>
+                  {queue}
+                </Link>
+              )}
+              {message}
+            </p>
+            {links && queue && next && (
+              <Link class="more" to={next[1](queue)}>
+                {next[0]}
+                <Icon name="next" />
+              </Link>
+            )}
+            {queue && code === 'unaccounted' && <WriteOff queue={queue} />}
+          </li>
+        )
+      })}
+    </ul>
+  )
+}
+
+function WriteOff({ queue }: { queue: string }): VNode {
+  const body = 'The counters are set to agree with what is stored. No job comes back, so find the cause first.'
+  return (
+    <Action
+      label="Write off"
+      confirm={{ title: `Write off the difference in ${queue}?`, body, verb: 'Write off' }}
+      run={() => post(queueApi(queue, 'reconcile')).then(() => 'The books agree again.')}
+    />
+  )
+}
+
+/** The oldest waiting job's age, against how long one may wait. */
+export function Age({ stats }: { stats: Stats }): VNode {
+  const { oldestWaitingMs, waiting, policy } = stats
+  const share = oldestWaitingMs / policy.alertAfter
+  const tone = share > 1 ? 'bad' : share > 0.5 ? 'warn' : 'good'
+  return (
+    <div class="age">
+      <span>
+        <span class={waiting === 0 ? 'faint' : share > 1 ? 'count bad' : 'count'}>
+          {waiting === 0 ? '–' : formatDuration(oldestWaitingMs)}
+        </span>
+        <small title="alertAfter"> of {formatDuration(policy.alertAfter)}</small>
+      </span>
+      <Meter share={share} tone={tone} />
+    </div>
+  )
+}
+
+export function Meter({ share, tone }: { share: number; tone: Tone }): VNode {
+  return (
+    <span class={`meter ${tone}`} aria-hidden="true">
+      <span style={{ width: `${Math.min(1, share) * 100}%` }} />
+    </span>
+  )
+}

@@ -1,0 +1,98 @@
+import type { VNode } from 'preact'
+import type { RetryResult } from '../../src/admin/types.ts'
+import type { JobState } from '../../src/model/states.ts'
+import { jobApi, post, queueApi } from '../api.ts'
+import { plural } from '../format.ts'
+import { Action } from './action.tsx'
+
+type Selection = { id: string } | { search?: string; signature?: string } | { all: true }
+
+const MOVED_ON = 'Nothing changed: the job has moved on since this page was read.'
+
+async function retry(queue: string, selection: Selection): Promise<string> {
+  const { retried, keyTaken } = await post<RetryResult>(queueApi(queue, 'retry'), selection)
+  const kept = keyTaken.length > 0 ? ` ${plural(keyTaken.length, 'job')} stayed dead: another job has the key.` : ''
+  return `Retried ${plural(retried, 'job')}.${kept}`
+}
+
+async function remove(queue: string, selection: Selection, state: JobState): Promise<string> {
+  const { removed } = await post<{ removed: number }>(queueApi(queue, 'remove'), { ...selection, state })
+  return `Removed ${plural(removed, 'job')}.`
+}
+
+interface JobProps {
+  job: { queue: string; id: string; state: JobState }
+  onRemoved?: () => void
+}
+
+/** What can be done with one job in its state. */
+export function JobActions({ job: { queue, id, state }, onRemoved }: JobProps): VNode {
+  const runNow = async (): Promise<string> =>
+    (await post<{ moved: boolean }>(jobApi(queue, id, 'run-now'))).moved ? 'The job is due now.' : MOVED_ON
+  const cancel = async (): Promise<string> =>
+    (await post<{ cancelled: boolean }>(jobApi(queue, id, 'cancel'))).cancelled ? 'Cancelled the job.' : MOVED_ON
+  const removeIt = async (): Promise<string> => {
+    const outcome = await remove(queue, { id }, state)
+    onRemoved?.()
+    return outcome
+  }
+  const effect = state === 'running' ? 'Its signal aborts, and it will not run again.' : 'It will not run.'
+  return (
+    <>
+      {state === 'dead' && <Action label="Retry" icon="retry" run={() => retry(queue, { id })} />}
+      {state === 'delayed' && <Action label="Run now" icon="play" run={runNow} />}
+      {state === 'delayed' || state === 'waiting' || state === 'running' ? (
+        <Action
+          label="Cancel"
+          icon="close"
+          look="danger"
+          confirm={{ title: 'Cancel this job?', body: effect, verb: 'Cancel the job' }}
+          run={cancel}
+        />
+      ) : (
+        <Action
+          label="Remove"
+          icon="remove"
+          look="danger"
+          confirm={{ title: 'Remove this job?', body: 'Its data, runs and logs are deleted for good.', verb: 'Remove' }}
+          run={removeIt}
+        />
+      )}
+    </>
+  )
+}
+
+interface BulkProps {
+  queue: string
+  state: JobState
+  selection: Selection
+  /** Ends the buttons' labels: "Retry all". */
+  label: string
+  /** The jobs in words: "all 12 dead jobs". */
+  which: string
+}
+
+export function BulkActions({ queue, state, selection, label, which }: BulkProps): VNode {
+  const again = `They go back into ${queue}, with all their attempts.`
+  return (
+    <>
+      {state === 'dead' && (
+        <Action
+          label={`Retry ${label}`}
+          icon="retry"
+          confirm={{ title: `Retry ${which}?`, body: again, verb: 'Retry' }}
+          run={() => retry(queue, selection)}
+        />
+      )}
+      {state !== 'running' && (
+        <Action
+          label={`Remove ${label}`}
+          icon="remove"
+          look="danger"
+          confirm={{ title: `Remove ${which}?`, body: `They are deleted from ${queue} for good.`, verb: 'Remove' }}
+          run={() => remove(queue, selection, state)}
+        />
+      )}
+    </>
+  )
+}

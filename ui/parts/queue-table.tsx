@@ -1,0 +1,96 @@
+import type { ComponentChildren, VNode } from 'preact'
+import type { Finding } from '../../src/admin/types.ts'
+import { number } from '../format.ts'
+import type { Stats } from '../live.ts'
+import { usePoll } from '../poll.ts'
+import { Link, queuePath } from '../router.tsx'
+import { Age, Badge, condition } from './health.tsx'
+import { Count, Table, type Column } from './table.tsx'
+
+export interface Activity {
+  queue: string
+  completed: number[]
+  failedAttempts: number[]
+}
+
+/** Each queue's latest minutes, by name. */
+export function useActivity(): Map<string, Activity> {
+  const { data } = usePoll<{ activity: Activity[] }>('/activity', { every: 5000 })
+  return new Map(data?.activity.map((one) => [one.queue, one]))
+}
+
+interface QueueTableProps {
+  queues: Stats[]
+  findings: Finding[]
+  activity: Map<string, Activity>
+  buttons?: (stats: Stats) => ComponentChildren
+}
+
+export function QueueTable({ queues, findings, activity, buttons }: QueueTableProps): VNode {
+  const count = (title: string, state: 'waiting' | 'running' | 'delayed' | 'dead'): Column<Stats> => ({
+    title,
+    kind: 'number',
+    cell: (stats) => <Count of={stats[state]} to={queuePath(stats.name, state)} bad={state === 'dead'} />,
+  })
+  return (
+    <Table
+      rows={queues}
+      id={(stats) => stats.name}
+      columns={[
+        {
+          title: 'Queue',
+          kind: 'main',
+          cell: ({ name }) => (
+            <Link class="name" to={queuePath(name)}>
+              {name}
+            </Link>
+          ),
+        },
+        { title: 'Status', cell: (stats) => <Badge {...condition(stats, findings)} /> },
+        count('Waiting', 'waiting'),
+        count('Running', 'running'),
+        count('Delayed', 'delayed'),
+        count('Dead', 'dead'),
+        { title: 'Workers', kind: 'number', cell: (stats) => <Count of={stats.workers} /> },
+        { title: 'Oldest waiting', cell: (stats) => <Age stats={stats} /> },
+        { title: 'Last 30 minutes', cell: ({ name }) => <Sparkline activity={activity.get(name)} /> },
+        buttons !== undefined && { title: 'Actions', kind: 'buttons', cell: buttons },
+      ]}
+    />
+  )
+}
+
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0)
+
+const HEIGHT = 26
+const STEP = 4
+
+/** A bar for each minute: completions, with failed attempts on top. */
+function Sparkline({ activity }: { activity?: Activity }): VNode {
+  const { completed = [], failedAttempts = [] } = activity ?? {}
+  const totals = completed.map((done, minute) => done + failedAttempts[minute]!)
+  const scale = HEIGHT / Math.max(1, ...totals)
+  const bars = (values: number[], least: number): string =>
+    values.map((value, minute) => `M${minute * STEP + 1.5} ${HEIGHT}v-${Math.max(least, value * scale)}`).join('')
+  const label = `${number(sum(completed))} completed, ${number(sum(failedAttempts))} failed attempts`
+  return (
+    <svg class="sparkline" viewBox={`0 0 ${30 * STEP} ${HEIGHT}`} role="img">
+      <title>{label}</title>
+      <path
+        class="floor"
+        d={bars(
+          totals.map(() => 0),
+          1.5,
+        )}
+      />
+      <path
+        class="failed"
+        d={bars(
+          totals.map((total, minute) => (failedAttempts[minute] ? total : 0)),
+          0,
+        )}
+      />
+      <path class="completed" d={bars(completed, 0)} />
+    </svg>
+  )
+}

@@ -1,0 +1,98 @@
+import type { ComponentChildren, VNode } from 'preact'
+import { number } from '../format.ts'
+import { Link } from '../router.tsx'
+
+export interface Column<Row> {
+  title: string
+  cell: (row: Row) => ComponentChildren
+  /** `main` names the row, and `wide` takes the spare width. On a phone, those and `buttons` get a line each. */
+  kind?: 'main' | 'wide' | 'number' | 'buttons'
+}
+
+interface TableProps<Row> {
+  rows: Row[]
+  id: (row: Row) => string
+  columns: (Column<Row> | false)[]
+}
+
+export function Table<Row>({ rows, id, columns }: TableProps<Row>): VNode {
+  const shown = columns.filter((column) => column !== false)
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>
+            {shown.map(({ title, kind }) => (
+              <th scope="col" data-kind={kind}>
+                <span class={kind === 'buttons' ? 'unseen' : undefined}>{title}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={id(row)}>
+              {shown.map(({ title, kind, cell }) => (
+                <td data-kind={kind} data-title={title}>
+                  {kind === 'buttons' ? <div class="buttons">{cell(row)}</div> : cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  )
+}
+
+/** A count that stands back when it is zero. */
+export function Count({ of, to, bad }: { of: number; to?: string; bad?: boolean }): VNode {
+  if (of === 0) return <span class="faint">0</span>
+  const style = bad ? 'count bad' : 'count'
+  return to ? (
+    <Link to={to} class={style}>
+      {number(of)}
+    </Link>
+  ) : (
+    <span class={style}>{number(of)}</span>
+  )
+}
+
+/** Cursors only lead forwards, so the way back is remembered: from each page's path to that of the one before. */
+const previous = new Map<string, string>()
+
+interface PagerProps {
+  cursor?: string
+  next?: string
+  path: (cursor?: string) => string
+  children?: ComponentChildren
+}
+
+export function Pager({ cursor, next, path, children }: PagerProps): VNode {
+  if (next) previous.set(path(next), path(cursor))
+  const back = previous.get(path(cursor))
+  return (
+    <nav class="pager" aria-label="Pages">
+      <span class="muted" role="status">
+        {children}
+      </span>
+      <div class="buttons">
+        {cursor && back !== path() && (
+          <Link class="button" to={path()}>
+            First
+          </Link>
+        )}
+        {cursor && back && (
+          <Link class="button" to={back}>
+            Previous
+          </Link>
+        )}
+        {next && (
+          <Link class="button" to={path(next)}>
+            Next
+          </Link>
+        )}
+      </div>
+    </nav>
+  )
+}
