@@ -1,0 +1,68 @@
+import type { Samples } from '../harness/runner.ts'
+import { median } from '../harness/statistics.ts'
+import type { Figure, Target, Workload } from '../workloads/workload.ts'
+
+export interface Reading {
+  label: string
+  value: number
+}
+
+/** One figure of one workload, judged. A part is missing where its side was not measured. */
+export interface Row {
+  figure: Figure
+  own?: Reading
+  peer?: Reading
+  others: Reading[]
+  ratio?: number
+  met?: boolean
+}
+
+function meets(value: number, target: Target): boolean {
+  if (target.bound === 'at least') return value >= target.value
+  return target.bound === 'at most' ? value <= target.value : value < target.value
+}
+
+export function rowsOf({ figures, sides }: Workload, samples: Samples): Row[] {
+  return figures.map((figure, index) => {
+    const [own, peer, ...others] = sides.map(({ name, label }) => {
+      const values = samples[name]?.map((round) => round[index]!)
+      return values && { label, value: figure.worst ? Math.max(...values) : median(values) }
+    })
+    const { target } = figure
+    const ratio = own && peer && (!target || target.ratio) ? own.value / peer.value : undefined
+    const judged = target?.ratio ? ratio : own?.value
+    const met = target && judged !== undefined ? meets(judged, target) : undefined
+    return { figure, own, peer, others: others.filter((other) => other !== undefined), ratio, met }
+  })
+}
+
+export function formatNumber(value: number): string {
+  return value.toLocaleString('en-US', { maximumSignificantDigits: 3 })
+}
+
+export function formatRatio(ratio: number): string {
+  return `${formatNumber(ratio)}×`
+}
+
+function formatTarget({ target, unit }: Figure): string {
+  if (!target) return ''
+  const sign = { 'at least': '≥', 'at most': '≤', under: '<' }[target.bound]
+  const amount = (value: number): string => (target.ratio ? formatRatio(value) : `${formatNumber(value)} ${unit}`)
+  return `${sign} ${amount(target.value)}${target.goal ? ` (goal ${amount(target.goal)})` : ''}`
+}
+
+export const HEADINGS: string[] = ['Workload', 'Ticketrail', 'Against', 'Ratio', 'Target', 'Result', 'Others']
+
+/** The text under each of `HEADINGS`. */
+export function cellsOf({ figure, own, peer, others, ratio, met }: Row): string[] {
+  const labelled = ({ label, value }: Reading): string => `${label}: ${formatNumber(value)}`
+  return [
+    figure.title,
+    own ? `${formatNumber(own.value)} ${figure.unit}` : '',
+    peer ? labelled(peer) : '',
+    ratio === undefined ? '' : formatRatio(ratio),
+    formatTarget(figure),
+    met === undefined ? '' : met ? 'ok' : 'MISS',
+    others.map(labelled).join('; '),
+  ]
+}

@@ -1,0 +1,81 @@
+import type { Contender } from '../contenders/contender.ts'
+import { byCallers } from '../harness/produce.ts'
+import { serverCpu, serverMemory } from '../measures/resources.ts'
+import { throughput } from '../measures/throughput.ts'
+import { lateness, pickUp } from '../measures/timeliness.ts'
+import { against, cost, never, rate, type Group } from './workload.ts'
+
+const PEERS: Contender[] = ['bullmq', 'bee-queue']
+
+export const core: Group = {
+  name: 'core',
+  title: 'Plain jobs',
+  workloads: [
+    {
+      name: 'process-100',
+      sides: against(PEERS, throughput(['process'])),
+      figures: [rate('Process, concurrency 100', 10, 17)],
+    },
+    {
+      name: 'process-10',
+      sides: against(PEERS, throughput(['process'], { concurrency: 10 })),
+      figures: [rate('Process, concurrency 10', 2.5)],
+    },
+    {
+      name: 'process-1',
+      sides: against([...PEERS, 'bare-list'], throughput(['process'], { concurrency: 1 })),
+      figures: [rate('Process, concurrency 1', 1.2)],
+    },
+    {
+      name: 'enqueue-many',
+      sides: against(PEERS, throughput(['enqueue'])),
+      figures: [rate('Enqueue, 1,000 at a time', 6)],
+    },
+    {
+      name: 'enqueue-100',
+      sides: against(PEERS, throughput(['enqueue'], { produce: byCallers(100) })),
+      figures: [rate('Enqueue, 100 callers at once', 3)],
+    },
+    {
+      name: 'enqueue-1',
+      sides: against([...PEERS, 'bare-list'], throughput(['enqueue'], { produce: byCallers(1) })),
+      figures: [rate('Enqueue, one at a time', 1.1)],
+    },
+  ],
+}
+
+export const costs: Group = {
+  name: 'costs',
+  title: 'Server cost and timeliness',
+  workloads: [
+    {
+      name: 'server-cpu',
+      sides: against(['bullmq'], serverCpu),
+      figures: [cost('Server CPU a job: 4 workers × 50, handlers of 5-25 ms', 'µs', 1 / 2, 1 / 3)],
+    },
+    {
+      name: 'server-memory',
+      oneRound: true,
+      sides: against(PEERS, serverMemory(100_000)),
+      figures: [cost('Server memory a waiting job', 'B', 1 / 2)],
+    },
+    {
+      name: 'pick-up',
+      sides: against(['bullmq'], pickUp),
+      figures: [
+        cost('Enqueue to handler start on an idle queue, p99', 'ms', 1),
+        { title: 'Enqueue to handler start on an idle queue, median', unit: 'ms' },
+      ],
+    },
+    {
+      name: 'lateness',
+      oneRound: true,
+      sides: against(['bullmq', 'polled-set', 'expired-keys'], lateness(500, 10_000, 2000)),
+      figures: [
+        cost('Lateness of 500 delayed jobs over 10 s, p99', 'ms', 1 / 10),
+        never('Delayed jobs that started early'),
+        never('Delayed jobs not started 2 s after the last was due'),
+      ],
+    },
+  ],
+}

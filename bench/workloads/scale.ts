@@ -1,0 +1,66 @@
+import { longestPings, operations } from '../measures/operations.ts'
+import { backlogs } from '../measures/resources.ts'
+import { importTime, statusTime } from '../measures/start-up.ts'
+import { against, againstItself, cost, under, type Group } from './workload.ts'
+
+/** How much more still counts as no growth. */
+const FLAT = 1.25
+
+export const scale: Group = {
+  name: 'scale',
+  title: 'Large backlogs',
+  workloads: [
+    {
+      name: 'backlog-100k',
+      oneRound: true,
+      sides: against(['bullmq'], backlogs(1, 100_000)),
+      figures: [
+        cost('Backlog of 100,000: time a job', 'µs', 1),
+        { title: "Backlog of 100,000: worker's peak memory", unit: 'MB' },
+      ],
+    },
+    {
+      name: 'backlog-1m',
+      oneRound: true,
+      sides: againstItself(backlogs(1, 1_000_000), 'at 100,000', backlogs(10, 100_000)),
+      figures: [
+        cost('Backlog of 1,000,000: time a job', 'µs', FLAT),
+        cost("Backlog of 1,000,000: worker's peak memory", 'MB', FLAT),
+      ],
+    },
+    {
+      name: 'operations',
+      oneRound: true,
+      sides: againstItself(operations(1_000_000), 'at 1,000', operations(1000)),
+      figures: ['enqueue', 'claim', 'cancel', 'stats'].map((call) => cost(`Backlog of 1,000,000: ${call}`, 'µs', 2)),
+    },
+    {
+      name: 'bulk',
+      oneRound: true,
+      sides: against([], longestPings(200_000)),
+      figures: ['fall due', 'are listed', 'are searched', 'are retried', 'are removed'].map((happen) => ({
+        ...under(`Longest PING while 200,000 jobs ${happen}`, 50),
+        worst: true,
+      })),
+    },
+  ],
+}
+
+export const startUp: Group = {
+  name: 'start-up',
+  title: 'Start-up',
+  workloads: [
+    {
+      name: 'import',
+      oneRound: true,
+      sides: against(['bullmq'], importTime),
+      figures: [{ title: 'Import the package', unit: 'ms', target: { bound: 'under', value: 1, ratio: true } }],
+    },
+    {
+      name: 'status',
+      oneRound: true,
+      sides: against([], statusTime(500)),
+      figures: [under('ticketrail status, one queue', 300), under('ticketrail status, added by 500 queues', 1000)],
+    },
+  ],
+}
