@@ -155,7 +155,7 @@ export class Admin {
     await setPaused(this.#store, await existingName(this.#store, queue), false)
   }
 
-  /** Writes off the jobs that are `unaccounted`, so that the next loss shows again. Gives their number. */
+  /** Mends what it can of the `unaccounted` and writes off the rest, so that the next loss shows. Gives their number. */
   async reconcile(queue: QueueRef): Promise<number> {
     return reconcile(this.#store, await existingName(this.#store, queue))
   }

@@ -40,8 +40,8 @@ function readKey<T>(store: Store, queue: string, name: string, command: string, 
 
 /** The latest readings, oldest first, each as lua/lib/minutes.lua lists its numbers. */
 export async function readMinutes(store: Store, queue: string, count: number): Promise<number[][]> {
-  const lines = await readKey<string[]>(store, queue, 'minutes', 'lrange', String(-count), '-1')
-  return lines.map((line) => line.split(' ').map(Number))
+  const lines = await store.run<string[]>(scripts.readings, store.keys.queue(queue), [String(count)])
+  return lines.slice(-count).map((line) => line.split(' ').map(Number))
 }
 
 export async function readTimings(store: Store, queue: string): Promise<Map<string, number>> {
@@ -209,6 +209,12 @@ export async function setPaused(store: Store, queue: string, paused: boolean): P
   await store.change(scripts.pause, store.keys.queue(queue), ['', paused ? '1' : ''])
 }
 
+/** Gives how many jobs were unaccounted. */
 export async function reconcile(store: Store, queue: string): Promise<number> {
-  return Number(await store.change(scripts.reconcile, store.keys.queue(queue), ['']))
+  const base = store.keys.queue(queue)
+  const { unaccounted } = await readCounts(store, queue)
+  if (unaccounted === 0) return 0
+  for (let rank = '0'; rank !== '';) rank = await store.change(scripts.regroup, base, ['', rank])
+  await store.change(scripts.reconcile, base, [''])
+  return unaccounted
 }

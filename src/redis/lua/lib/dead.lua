@@ -25,14 +25,31 @@ function dead.add(job, error)
   redis.call('ZINCRBY', dead.SIGNATURES, 1, signature)
 end
 
+local function uncount(signature)
+  if tonumber(redis.call('ZINCRBY', dead.SIGNATURES, -1, signature)) <= 0 then
+    redis.call('ZREM', dead.SIGNATURES, signature)
+  end
+end
+
 function dead.remove(job)
   local signature = job.traits.signature
   job.traits.signature, job.traits.state = nil, nil
   redis.call('ZREM', DEAD, job.id)
   redis.call('ZREM', dead.keyOf(signature), job.id)
-  if tonumber(redis.call('ZINCRBY', dead.SIGNATURES, -1, signature)) <= 0 then
-    redis.call('ZREM', dead.SIGNATURES, signature)
+  uncount(signature)
+end
+
+-- Takes out a dead job whose record was deleted from outside, and says whether there was one. Its kind went with the
+-- record, so the commonest kinds are tried.
+function dead.forget(id)
+  if redis.call('ZREM', DEAD, id) == 0 then return false end
+  for _, signature in ipairs(redis.call('ZREVRANGE', dead.SIGNATURES, 0, 49)) do
+    if redis.call('ZREM', dead.keyOf(signature), id) == 1 then
+      uncount(signature)
+      break
+    end
   end
+  return true
 end
 
 return dead

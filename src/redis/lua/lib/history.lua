@@ -7,7 +7,9 @@ local call = require('call')
 local state = require('queue').state
 
 return function(outcome, hasNotes, starts, count, bytes, ids, worker)
-  redis.call('RPUSH', call.base .. 'history',
+  local entries = redis.call('RPUSH', call.base .. 'history',
     outcome .. ' ' .. hasNotes .. ' ' .. call.msText .. ' ' .. starts .. ' ' .. count .. ' ' .. bytes .. ' ' .. ids .. ' ' .. worker)
+  -- If the list was deleted from outside, what it held no longer counts as kept.
+  if entries == 1 then state.kept, state.keptBytes = 0, 0 end
   state.kept, state.keptBytes = state.kept + count, state.keptBytes + bytes
 end

@@ -3,8 +3,14 @@
 local base = require('call').base
 local state = require('queue').state
 
--- Returns the census, with `dead`, `running`, the `claims`, and two differences that are 0 when the books are right:
--- `missing` jobs were enqueued and are now nowhere, and `unrecorded` ones stand somewhere but have no record.
+-- A write-off only ever shrinks toward the difference that is left, so that old damage which heals is not taken for new.
+local function stillOwed(writtenOff, difference)
+  return math.max(math.min(0, writtenOff), math.min(math.max(0, writtenOff), difference))
+end
+
+-- Returns the census, with `dead`, `running`, `kept`, the `claims`, and two differences that are 0 when the books are
+-- right: `missing` jobs were enqueued and are now nowhere, and `unrecorded` ones stand somewhere but have no record.
+-- What `reconcile` has written off is left out of `unaccounted`.
 return function()
   local books = require('census')()
   books.claims, books.running, books.dead = require('held').all(), 0, redis.call('ZCARD', base .. 'dead')
@@ -12,15 +18,21 @@ return function()
     claim.count = select(2, string.gsub(claim.ids, ',', '')) + 1
     books.running = books.running + claim.count
   end
+  books.kept = state.kept * redis.call('EXISTS', base .. 'history')
   local present = books.waiting - books.unread + books.delayed + books.running + books.dead
   local ended = (state.completed or 0) + (state.cancelled or 0) + (state.expired or 0) + (state.removed or 0)
   local lostEvents = state.feed and math.max(0, require('topic').state.published - state.feed.read) - books.unread or 0
-  books.missing = state.enqueued + lostEvents - ended - present - (state.missingWrittenOff or 0)
-  books.unrecorded = present + state.kept - redis.call('HLEN', base .. 'jobs') - (state.unrecordedWrittenOff or 0)
-  -- A job without a record is dropped when its turn comes, and then is missing instead. Its write-off moves with it.
-  if books.missing == -books.unrecorded and books.missing > 0 and books.missing <= (state.unrecordedWrittenOff or 0) then
-    books.missing, books.unrecorded = 0, 0
-  end
   books.enqueued = state.enqueued + lostEvents + books.unread
+  books.missing = state.enqueued + lostEvents - ended - present
+  books.unrecorded = present + books.kept - redis.call('HLEN', base .. 'jobs')
+
+  local missing, unrecorded = 0, 0
+  if state.writtenOff then
+    unrecorded = stillOwed(state.writtenOff.unrecorded, books.unrecorded)
+    -- A job without a record is dropped when its turn comes, and then is missing instead. Its write-off moves with it.
+    missing = stillOwed(state.writtenOff.missing + math.max(0, state.writtenOff.unrecorded - unrecorded), books.missing)
+    state.writtenOff = (missing ~= 0 or unrecorded ~= 0) and { missing = missing, unrecorded = unrecorded } or nil
+  end
+  books.unaccounted = math.max(math.abs(books.missing - missing), math.abs(books.unrecorded - unrecorded), require('strays').count())
   return books
 end

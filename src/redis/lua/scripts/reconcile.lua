@@ -1,14 +1,12 @@
 #!lua flags=allow-oom
 -- Writes off what the ledger cannot account for, so that the next loss shows again.
 -- ARGV: clock, ticket.
--- Reply: how many jobs were unaccounted.
 
 return require('change')(function()
-  local queue = require('queue')
+  local state = require('queue').state
   require('hints').rebuild()
   local books = require('ledger')()
-  queue.count('missingWrittenOff', books.missing)
-  queue.count('unrecordedWrittenOff', books.unrecorded)
-  queue.state.running = books.running
-  return tostring(math.max(math.abs(books.missing), math.abs(books.unrecorded)))
+  state.writtenOff = { missing = books.missing, unrecorded = books.unrecorded }
+  state.running = books.running
+  return ''
 end)

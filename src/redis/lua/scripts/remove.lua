@@ -40,6 +40,7 @@ return require('change')(function()
   for at = 4, #ARGV, 2 do
     local job = records.load(ARGV[at])
     if job and remove(job, ARGV[at + 1]) then removed = removed + 1 end
+    if not job and wanted == 'dead' and require('dead').forget(ARGV[at]) then removed = removed + 1 end
   end
   return tostring(removed)
 end)

@@ -22,8 +22,8 @@ end
 return {
   cjson.encode({
     at = call.ms, waiting = books.waiting, delayed = books.delayed, dead = books.dead, oldestWaitingMs = books.oldestWaitingMs,
-    epochs = epochs, totals = totals, paused = state.paused or false, history = state.kept,
-    unaccounted = math.max(math.abs(books.missing), math.abs(books.unrecorded)),
+    epochs = epochs, totals = totals, paused = state.paused or false, history = books.kept,
+    unaccounted = books.unaccounted,
     overdueTickMs = math.max(0, math.floor((call.now - (state.nextTick or call.now)) / 1000)),
   }),
   redis.call('GET', call.base .. 'policy'),

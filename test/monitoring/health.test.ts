@@ -1,0 +1,225 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { ongoingFailures } from '../../src/admin/health/failing.ts'
+import { defineQueue, defineTopic, PermanentError } from '../../src/index.ts'
+import { describe, expect, gate, test, until } from '../support/index.ts'
+import { codes, completed, expectCodes, items, messageOf, MINUTE, nextMinute } from './staging.ts'
+
+const queue = defineQueue('jobs')
+
+test('a queue that has done 1,000 jobs and is idle has no finding', async ({ openRail, startServer }) => {
+  const rail = openRail({ url: (await startServer({ appendonly: 'yes' })).url })
+  await rail.enqueueMany(queue, items(1000))
+  const worker = rail.work(queue.handle(() => {}))
+  await completed(rail, queue, 1000)
+  expect(await rail.admin.stats(queue)).toMatchObject({ waiting: 0, running: 0, oldestWaitingMs: 0, workers: 1 })
+  expect(await rail.admin.health()).toEqual({ ok: true, findings: [] })
+  await worker.stop()
+  await rail.enqueue(queue, 0, { delay: '1h' })
+  expect(await rail.admin.health()).toEqual({ ok: true, findings: [] })
+})
+
+describe('behind', () => {
+  test('200 jobs a second, offered to a worker that does 100, five at a time', async ({ rail }) => {
+    const slow = defineQueue('slow', { alertAfter: '1s' })
+    await nextMinute(rail)
+    const worker = rail.work(
+      slow.handle(() => sleep(48)),
+      { concurrency: 5 },
+    )
+    await until(() => worker.healthy)
+    const start = performance.now()
+    const running = new Set<number>()
+    let sent = 0
+    await until(async () => {
+      const due = Math.floor((performance.now() - start) / 5) - sent
+      sent += due
+      await rail.enqueueMany(slow, items(due))
+      const found = await codes(rail)
+      const stats = await rail.admin.stats(slow)
+      running.add(stats.running)
+      if (stats.oldestWaitingMs < 900) expect.soft(found).toEqual([])
+      return found.length > 0
+    })
+    const growth = (await rail.admin.stats(slow)).oldestWaitingMs / (performance.now() - start)
+    expect(await codes(rail)).toEqual(['behind'])
+    const message = (await messageOf(rail, 'behind'))!
+    const [arrived, done] = Array.from(message.matchAll(/at ([\d.]+)\/s/g), ([, rate]) => Number(rate))
+    expect(message).toContain('Add workers')
+    expect(Math.max(...running)).toBe(5)
+    expect(arrived).toSatisfy((rate: number) => rate > 150 && rate < 210)
+    expect(done).toSatisfy((rate: number) => rate > 0 && rate < 105)
+    // About half a second each second, and more on a machine so busy that the worker does fewer than 100.
+    expect(Math.abs(growth - (1 - done! / arrived!))).toBeLessThan(0.15)
+
+    rail.work(slow.handle(() => {}))
+    await expectCodes(rail)
+  })
+
+  test('a paused queue needs no worker, but is behind once its jobs are late', async ({ rail }) => {
+    await rail.enqueue(queue, 0)
+    await rail.admin.pause(queue)
+    expect(await codes(rail)).toEqual([])
+    rail.store.clockOffset = 6 * MINUTE
+    expect(await codes(rail)).toEqual(['behind'])
+    expect(await messageOf(rail, 'behind')).toContain('paused: resume it')
+    await rail.admin.resume(queue)
+    expect(await codes(rail)).toEqual(['behind', 'no-worker'])
+    rail.work(queue.handle(() => {}))
+    await expectCodes(rail)
+  })
+
+  test.for([
+    [{ rate: { limit: 1, per: '1h' } }, 'rate allows 1 start in 1h'],
+    [{ globalConcurrency: 1 }, 'globalConcurrency of 1'],
+    [{ groups: { ordered: true } }, 'a group that is at its limit'],
+    [{}, 'whether the handlers are stuck'],
+  ] as const)('with %j, names what holds it back', async ([options, cause], { rail }) => {
+    const limited = defineQueue('limited', options)
+    const hold = gate()
+    await rail.enqueueMany(limited, items(3, { group: 'g' }))
+    rail.work(limited.handle(hold.wait), { concurrency: 2 })
+    await until(() => hold.arrivals > 0)
+    expect(await codes(rail)).toEqual([])
+    rail.store.clockOffset = 6 * MINUTE
+    expect(await codes(rail)).toEqual(['behind'])
+    expect(await messageOf(rail, 'behind')).toContain(cause)
+    hold.open()
+  })
+
+  test('does not end when the age dips just under alertAfter', async ({ rail }) => {
+    const { id } = await rail.enqueue(queue, 0)
+    await rail.admin.pause(queue)
+    rail.store.clockOffset = 2 * MINUTE
+    const second = await rail.enqueue(queue, 1)
+    rail.store.clockOffset = 4 * MINUTE
+    expect(await codes(rail)).toEqual([])
+    rail.store.clockOffset = 6 * MINUTE
+    await rail.cancel(queue, { id })
+    expect((await rail.admin.stats(queue)).oldestWaitingMs).toBeLessThan(5 * MINUTE)
+    expect(await codes(rail)).toEqual(['behind'])
+    await rail.cancel(queue, { id: second.id })
+    expect(await codes(rail)).toEqual([])
+  })
+})
+
+describe('no-worker', () => {
+  test('the only worker is killed', async ({ rail, startWorker }) => {
+    const child = await startWorker({ options: { id: 'pod', concurrency: 2 } })
+    await rail.enqueueMany(queue, [{ data: { hold: true } }, { data: { hold: true } }, { data: { hold: true } }])
+    await child.waitFor('started', 2)
+    expect(await codes(rail)).toEqual([])
+    await child.kill()
+    await expectCodes(rail, 'no-worker', 'stranded')
+    expect(await rail.admin.stats(queue)).toMatchObject({ stranded: 2, running: 0, waiting: 1, workers: 0 })
+    expect(await messageOf(rail, 'stranded')).toMatch(/running 2 jobs\. Start a worker/)
+    rail.work(
+      queue.handle(() => {}),
+      { id: 'pod' },
+    )
+    await completed(rail, queue, 3)
+    expect(await codes(rail)).toEqual([])
+  })
+
+  test('a schedule is overdue', async ({ rail }) => {
+    await rail.schedule(queue, 'hourly', { every: '1h', data: 0 })
+    expect(await codes(rail)).toEqual([])
+    rail.store.clockOffset = 61 * MINUTE
+    expect(await codes(rail)).toEqual(['no-worker'])
+    expect(await messageOf(rail, 'no-worker')).toMatch(/a schedule that is .* overdue/)
+    rail.work(queue.handle(() => {}))
+    await completed(rail, queue, 1)
+    expect(await codes(rail)).toEqual([])
+  })
+
+  test('names the subscription that has none', async ({ rail }) => {
+    const topic = defineTopic('orders')
+    const [billing, audit] = ['billing', 'audit'].map((name) => topic.subscription(name, { from: 'start' }))
+    await rail.subscribe(audit!)
+    rail.work(billing!.handle(() => {}))
+    await rail.publish(topic, 0)
+    await completed(rail, billing!, 1)
+    const { findings } = await rail.admin.health()
+    expect(findings.filter((finding) => finding.queue)).toMatchObject([{ queue: 'orders/audit', code: 'no-worker' }])
+  })
+})
+
+describe('failing', () => {
+  test('a bad deploy makes jobs throw, and then die', async ({ rail }) => {
+    const charges = defineQueue('charges', { attempts: 2, backoff: '1m' })
+    await rail.enqueueMany(charges, items(500))
+    const good = rail.work(charges.handle(() => {}))
+    await completed(rail, charges, 500)
+    await good.stop()
+
+    const broken = charges.handle(({ data }) => {
+      throw data === 0 ? new RangeError('rare') : new TypeError(`no card for user ${String(data)}`)
+    })
+    const bad = rail.work(broken)
+    await rail.enqueueMany(charges, items(10))
+    await until(async () => (await rail.admin.stats(charges)).delayed === 10)
+    expect(await codes(rail)).toEqual(['failing'])
+    expect(await messageOf(rail, 'failing')).toMatch(
+      /^10 of the last 10 .*\(9 times\) is "TypeError: no card for user \d"/,
+    )
+
+    // Nothing has succeeded since, so the wait for a retry is no recovery.
+    await bad.stop()
+    rail.store.clockOffset = 10 * MINUTE
+    expect(await codes(rail)).toContain('failing')
+    const stillBad = rail.work(broken)
+    await until(async () => (await rail.admin.stats(charges)).dead === 10)
+    expect(await codes(rail)).toEqual(['dead-letters', 'failing'])
+    expect(await messageOf(rail, 'dead-letters')).toMatch(/^10 jobs died, 9 of them with "TypeError: no card/)
+    await stillBad.stop()
+
+    rail.work(charges.handle(() => {}))
+    await rail.enqueueMany(charges, items(20))
+    await completed(rail, charges, 520)
+    rail.store.clockOffset += 2000
+    expect(await codes(rail)).toEqual(['dead-letters'])
+    await rail.admin.retry(charges, { all: true })
+    await expectCodes(rail)
+  })
+
+  test('ends as soon as the failed jobs have all succeeded', async ({ rail }) => {
+    let isFixed = false
+    rail.work(
+      queue.handle(() => (isFixed ? undefined : Promise.reject(new PermanentError('a\n\u001B[2J'.repeat(400))))),
+    )
+    await rail.enqueueMany(queue, items(5))
+    await expectCodes(rail, 'dead-letters', 'failing')
+    for (const { message } of (await rail.admin.health()).findings) expect(message).toMatch(/^\P{Cc}{50,450}$/u)
+    isFixed = true
+    await rail.admin.retry(queue, { all: true })
+    await completed(rail, queue, 5)
+    expect(await codes(rail)).toEqual([])
+  })
+
+  test.for([
+    [0.02, 0],
+    [0.05, 0],
+    [0.35, 1],
+    [0.9, 1],
+  ])('at a steady error rate of %d, it does not flicker', ([rate, isFailing]) => {
+    let seed = 1
+    const random = () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647
+    const failures = []
+    const seen = []
+    for (let attempt = 0, completedBefore = 0; attempt < 5000; attempt++) {
+      const at = attempt * 50
+      if (random() < rate!) failures.push({ at, completedBefore, error: '' })
+      else completedBefore++
+      if (attempt > 200) seen.push(Math.sign(ongoingFailures(failures.slice(-100), { at, completedBefore }).length))
+    }
+    expect(new Set(seen)).toEqual(new Set([isFailing]))
+  })
+})
+
+test('data that is deleted behind its back is unaccounted', async ({ rail, redis, prefix }) => {
+  rail.work(queue.handle(() => {}))
+  await rail.enqueueMany(queue, items(3, { delay: '1h' }))
+  await redis.del(`${prefix}:{jobs}:delayed`)
+  expect(await codes(rail)).toEqual(['unaccounted'])
+  await rail.admin.reconcile(queue)
+  expect(await codes(rail)).toEqual([])
+})
