@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import { clearInterval, setInterval } from 'node:timers'
 import { Command, Redis } from 'ioredis'
 import type { Address, ClientOptions } from './target.ts'
@@ -29,6 +30,11 @@ const OWN_RETRIES = {
 } satisfies ClientOptions
 
 const WATCH_TICKS = 10
+/** A link's leniency lasts this long. */
+const YOUTH = 30_000
+// Leniency also delays the first try after an outage, and workers allow each other only seconds to come back.
+const MAX_LENIENCY = 3
+const MAX_LENIENT_SILENCE = 8000
 const AS_TEXT = { replyEncoding: 'utf8' } as const
 const AS_BYTES = {}
 
@@ -47,16 +53,25 @@ export class Link {
   isClosed = false
   /** Why it closed. */
   failure: Error | undefined
+  /** The leniency for the link that replaces this one. */
+  nextLeniency = 1
   readonly #client: Redis
   readonly #silenceMs: number
+  readonly #leniency: number
+  readonly #bornAt: number = performance.now()
   readonly #loaded = new Set<Script>()
   #unanswered = 0
   #watchdog: NodeJS.Timeout | undefined
   #markClosed = (): void => {}
 
-  constructor(address: Address, options: ClientOptions, silenceMs: number) {
+  /**
+   * A slow path looks like a dead one, and would be given up again and again. So when a link closes for silence,
+   * the next has twice its `leniency`, by which `silenceMs` is multiplied at first.
+   */
+  constructor(address: Address, options: ClientOptions, silenceMs: number, leniency: number) {
     this.address = address
     this.#silenceMs = silenceMs
+    this.#leniency = Math.max(1, Math.min(leniency, MAX_LENIENCY, MAX_LENIENT_SILENCE / silenceMs))
     const tls = address.tls || options.tls ? { tls: Object.assign({}, address.tls, options.tls) } : {}
     this.#client = new Redis({ ...options, ...address, ...tls, ...OWN_RETRIES, connectTimeout: 0 })
     this.closed = new Promise((resolve) => (this.#markClosed = resolve))
@@ -126,11 +141,13 @@ export class Link {
       const bytesRead = this.#client.stream?.bytesRead
       quietTicks = bytesRead === progress ? quietTicks + 1 : 0
       progress = bytesRead
+      const leniency = performance.now() - this.#bornAt < YOUTH ? this.#leniency : 1
       if (this.#unanswered === 0) {
         clearInterval(this.#watchdog)
         this.#watchdog = undefined
-      } else if (quietTicks >= WATCH_TICKS) {
-        this.close(new Error(`The server sent nothing for ${this.#silenceMs} ms`))
+      } else if (quietTicks >= WATCH_TICKS * leniency) {
+        this.nextLeniency = 2 * leniency
+        this.close(new Error(`The server sent nothing for ${this.#silenceMs * leniency} ms`))
       }
     }, this.#silenceMs / WATCH_TICKS).unref()
   }

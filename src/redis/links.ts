@@ -8,6 +8,10 @@ import { type Address, type ClientOptions, describeAddress, type Target } from '
 // Sentinel promotes a replica some seconds before it demotes the old primary, whose writes are then lost.
 const SENTINEL_POLL = 500
 
+function demotedError(name: string): Error {
+  return new Error(`${name} is no longer a primary`)
+}
+
 /** The open links to a target's primaries, one to each, and which of them has a key. */
 export class Links {
   readonly target: Target
@@ -17,6 +21,10 @@ export class Links {
   readonly #open = new Map<string, Link>()
   /** Every link that is not closed, the dedicated ones too. */
   readonly #all = new Set<Link>()
+  /** By server: the leniency for its next link. */
+  readonly #leniency = new Map<string, number>()
+  /** Servers that have stopped being primaries at some time. */
+  readonly #demoted = new Set<string>()
   readonly #slots = new Map<string, number>()
   #routes: Route[] = []
   #finding: Promise<void> | undefined
@@ -47,7 +55,14 @@ export class Links {
 
   /** A link of the caller's own to the key's server, for a subscription or a blocking command. */
   async dedicated(key: string, silenceMs: number): Promise<Link> {
-    return this.#connect(await this.#addressOf(key), this.target.client, silenceMs)
+    const link = await this.#connect(await this.#addressOf(key), this.target.client, silenceMs)
+    const name = describeAddress(link.address)
+    if (!this.#demoted.has(name)) return link
+    // The address may still lead to the old primary, which would never refuse a subscriber, and so would keep it.
+    const info = await readInfo(link).catch((error: Error) => link.close(error))
+    if (info?.role === 'slave') link.close(demotedError(name))
+    if (link.isClosed) throw link.failure
+    return link
   }
 
   async primaries(): Promise<Link[]> {
@@ -67,8 +82,8 @@ export class Links {
   /** Closes every link to a server that is no longer a primary. */
   leave(address: Address): void {
     const name = describeAddress(address)
-    for (const link of this.#all)
-      if (describeAddress(link.address) === name) link.close(new Error(`${name} is no longer a primary`))
+    this.#demoted.add(name)
+    for (const link of this.#all) if (describeAddress(link.address) === name) link.close(demotedError(name))
   }
 
   close(): void {
@@ -142,9 +157,13 @@ export class Links {
 
   async #connect(address: Address, options: ClientOptions, silenceMs: number): Promise<Link> {
     if (this.#isClosed) throw closedError()
-    const link = new Link(address, options, silenceMs)
+    const name = describeAddress(address)
+    const link = new Link(address, options, silenceMs, this.#leniency.get(name) ?? 1)
     this.#all.add(link)
-    void link.closed.then(() => this.#all.delete(link))
+    void link.closed.then(() => {
+      this.#all.delete(link)
+      this.#leniency.set(name, link.nextLeniency)
+    })
     await link.open()
     return link
   }

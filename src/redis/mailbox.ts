@@ -25,6 +25,8 @@ export class Mailbox extends EventEmitter<Mail> {
 
   constructor(subscriber: Subscriber, keys: Keys) {
     super()
+    // Each worker that is starting waits for 'live', and a process may start hundreds together.
+    this.setMaxListeners(0)
     this.#subscriber = subscriber
     this.#channel = keys.mailbox(this.#id)
   }

@@ -22,6 +22,8 @@ export class Subscriber {
   readonly #channels = new Map<string, Set<Listener>>()
   #link: Link | undefined
   #isRunning = false
+  /** Since a subscription last succeeded. A proxy with no server behind it accepts connections too. */
+  #tries = 0
 
   /** On Cluster, it connects to the node that has the key `anchor`. Messages reach every node. */
   constructor(connection: Connection, anchor: string) {
@@ -49,15 +51,12 @@ export class Subscriber {
 
   async #run(): Promise<void> {
     this.#isRunning = true
-    for (let tries = 0; this.#channels.size > 0 && !this.#connection.isClosed; tries++) {
+    while (this.#channels.size > 0 && !this.#connection.isClosed) {
       const links = await this.#connection.links().catch(() => undefined)
       const link = await links?.dedicated(this.#anchor, SILENCE).catch(() => undefined)
-      if (link) {
-        await this.#serve(link)
-        tries = 0
-      }
+      if (link) await this.#serve(link)
       links?.reroute()
-      await sleep(retryPause(tries), undefined, { ref: false })
+      await sleep(retryPause(this.#tries++), undefined, { ref: false })
     }
     this.#isRunning = false
   }
@@ -78,7 +77,10 @@ export class Subscriber {
   #subscribe(link: Link, channel: string, listeners: Listener[]): void {
     const remaining = (): Listener[] => listeners.filter((listener) => this.#channels.get(channel)?.has(listener))
     link.send('subscribe', [channel]).then(
-      () => remaining().forEach((listener) => listener.onLive()),
+      () => {
+        this.#tries = 0
+        for (const listener of remaining()) listener.onLive()
+      },
       (error: unknown) => {
         if (isReplyError(error) && /^NO(PERM|AUTH)/.test(error.message)) {
           for (const listener of remaining()) listener.onRefused(explainRefusal(error))

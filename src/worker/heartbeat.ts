@@ -61,9 +61,11 @@ export function runHeartbeat(port: MessagePort, { target, prefix, reportsRead }:
     clearTimeout(timer)
     if (isBeating || leases.length === 0) return
     isBeating = true
+    const startedAt = performance.now()
     void beatOnce().then(() => {
       isBeating = false
-      if (leases.length > 0) timer = setTimeout(loop, interval())
+      // Counted from the start, so that during an outage a beat is always waiting to go.
+      if (leases.length > 0) timer = setTimeout(loop, Math.max(0, startedAt + interval() - performance.now()))
     })
   }
 
