@@ -17,6 +17,8 @@ export class TestProxy {
   url = ''
   /** Milliseconds added in each direction. */
   delay = 0
+  /** Connections so far, the refused ones too. */
+  accepted = 0
   #listener = createServer((client) => this.#accept(client))
   #pairs = new Set<Pair>()
   #target: URL
@@ -86,6 +88,7 @@ export class TestProxy {
   }
 
   #accept(client: Socket): void {
+    this.accepted++
     if (this.#refusing) return void client.destroy()
     const server = connect({ host: '127.0.0.1', port: Number(this.#target.port), noDelay: true })
     const pair: Pair = { client: client.setNoDelay(), server, blackHoled: false }

@@ -43,7 +43,7 @@ const handlers = Object.entries(queues).map(([name, policy]) =>
 )
 const worker = rail.work(handlers, options)
 for (const type of ['completed', 'attemptFailed', 'dead']) {
-  worker.on(type, (event) => void report(type, { id: (event.job ?? event).id }))
+  worker.on(type, ({ id }) => void report(type, { id }))
 }
 worker.on('error', (error) => void report('error', { code: error.code, message: error.message }))
 process.once('SIGTERM', () => void rail.close({ grace }).then(() => report('stopped')))

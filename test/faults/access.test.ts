@@ -1,0 +1,170 @@
+import { execFile } from 'node:child_process'
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { inspect, promisify } from 'node:util'
+import { afterAll, beforeAll } from 'vitest'
+import { defineQueue, type Rail } from '../../src/index.ts'
+import { describe, expect, freePort, test, timed, until, type Fixtures } from '../support/index.ts'
+import { completed, jobs, LEASE, outcomes } from './jobs.ts'
+
+const PASSWORD = 'p@ss/w:rd-s3cret'
+const login = (port: number, password = PASSWORD) => `redis://app:${encodeURIComponent(password)}@127.0.0.1:${port}`
+
+/**
+ * A job outlasts several leases with the event loop blocked, beside a rival. That takes every connection that a worker
+ * has, the heartbeat thread's included.
+ */
+async function expectFullService(
+  rail: Rail,
+  startWorker: Fixtures['startWorker'],
+  connection: Record<string, unknown>,
+) {
+  const setup = { connection, options: { lease: LEASE } }
+  await Promise.all([startWorker(setup), startWorker(setup)])
+  const { id } = await rail.enqueue(jobs, { block: 2.5 * LEASE })
+  await completed(rail, 1, 15_000)
+  expect(await outcomes(rail, id)).toEqual(['completed'])
+}
+
+describe.concurrent('TLS', () => {
+  let folder: string
+  beforeAll(async () => {
+    folder = await mkdtemp(join(tmpdir(), 'rail-test-'))
+    const request = 'req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -keyout key.pem -out cert.pem'
+    await promisify(execFile)('openssl', [...request.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
+      cwd: folder,
+    })
+  })
+  afterAll(() => rm(folder, { recursive: true }))
+
+  async function startTls(startServer: Fixtures['startServer'], clients: 'yes' | 'no') {
+    const port = await freePort()
+    const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')]
+    await startServer({
+      'tls-port': port,
+      'tls-cert-file': cert,
+      'tls-key-file': key,
+      'tls-ca-cert-file': cert,
+      'tls-auth-clients': clients,
+    })
+    return { url: `rediss://127.0.0.1:${port}`, cert: await readFile(cert), key: await readFile(key) }
+  }
+
+  test('works with a private authority and a client certificate', async ({
+    startServer,
+    startWorker,
+    openRail,
+    logs,
+  }) => {
+    const { url, cert, key } = await startTls(startServer, 'yes')
+    const rail = openRail({ url, redis: { tls: { ca: cert, cert, key } } })
+    // Buffers reach the heartbeat's thread as plain byte arrays.
+    rail.work(
+      defineQueue('other').handle(() => {}),
+      { id: 'buffers', lease: LEASE },
+    )
+    const tls = { ca: String(cert), cert: String(cert), key: String(key) }
+    await expectFullService(rail, startWorker, { url, redis: { tls } })
+    const { lastSeenAt, startedAt } = (await rail.admin.workers()).find(({ id }) => id === 'buffers')!
+    expect(+lastSeenAt - +startedAt).toBeGreaterThan(LEASE)
+    expect(logs).toEqual([])
+  })
+
+  test('works with a function among its options, and warns that heartbeats have no thread', async ({
+    startServer,
+    openRail,
+    logs,
+  }) => {
+    const { url, cert } = await startTls(startServer, 'no')
+    const rail = openRail({ url, redis: { tls: { ca: [cert], checkServerIdentity: () => undefined } } })
+    rail.work(
+      jobs.handle(() => new Promise((done) => setTimeout(done, 2 * LEASE))),
+      { lease: LEASE },
+    )
+    const { id } = await rail.enqueue(jobs, {})
+    await completed(rail, 1)
+    expect(await outcomes(rail, id)).toEqual(['completed'])
+    expect(logs).toEqual([expect.stringContaining('the redis option holds a function')])
+  })
+
+  test('refuses a certificate that it cannot trust, and says so', async ({ startServer, openRail }) => {
+    const { url } = await startTls(startServer, 'no')
+    await expect(openRail({ url, callTimeout: 1000 }).enqueue(jobs, {})).rejects.toThrow(/self.signed certificate/)
+  })
+})
+
+describe.concurrent('a Unix socket', () => {
+  test('serves workers', async ({ startServer, startWorker, openRail }) => {
+    const { socket } = await startServer()
+    await expectFullService(openRail({ url: socket }), startWorker, { url: `unix://${socket}` })
+  })
+})
+
+describe.concurrent('an ACL user', () => {
+  /** The rights in the manual, so that it cannot fall behind. */
+  async function documentedRights(prefix: string) {
+    const manual = await readFile(new URL('../../docs/guarantees.md', import.meta.url), 'utf8')
+    return /^ACL SETUSER app on >\S+ (.*)$/m.exec(manual)![1]!.replaceAll('rail:', `${prefix}:`)
+  }
+
+  test.for([
+    ['with the documented rights', ''],
+    ['without channel rights', 'resetchannels'],
+    ['without INFO', '-info'],
+  ])('%s does the work', async ([, less], { startServer, startWorker, openRail, prefix }) => {
+    const server = await startServer({ user: `app on >${PASSWORD} ${await documentedRights(prefix)} ${less}` })
+    const url = login(server.port)
+    await expectFullService(openRail({ url }), startWorker, { url })
+    if (!less) expect(await server.call('ACL', 'LOG')).toEqual([])
+  })
+
+  test('without channel rights is warned once, and recovers jobs by the lease', async ({
+    startServer,
+    startWorker,
+    openRail,
+    logs,
+  }) => {
+    const server = await startServer({ user: `app on >${PASSWORD} ~* resetchannels +@all` })
+    const url = login(server.port)
+    const rail = openRail({ url })
+    const doomed = await startWorker({ connection: { url }, options: { lease: LEASE } })
+    await rail.enqueue(jobs, { hold: true })
+    await doomed.waitFor('started')
+    rail.work(
+      jobs.handle(() => {}),
+      { lease: LEASE },
+    )
+    await doomed.kill()
+    await completed(rail, 1)
+    expect(logs).toEqual([expect.stringMatching(/channel/)])
+  })
+
+  test('with a wrong password is told at once, and no message shows it', async ({ startServer, openRail, logs }) => {
+    const server = await startServer({ user: 'app on >another ~* &* +@all' })
+    const rail = openRail({ url: login(server.port) })
+    let failure: unknown
+    expect(await timed(() => rail.enqueue(jobs, {}).catch((error) => (failure = error)))).toBeLessThan(2000)
+    expect(failure).toMatchObject({ code: 'SERVER_REFUSED', message: expect.stringMatching(/password/i) })
+
+    const errors: unknown[] = []
+    const worker = rail.work(jobs.handle(() => {}))
+    worker.on('error', (error) => errors.push(error))
+    await until(() => errors.length)
+    expect(worker.healthy).toBe(false)
+    expect(inspect([failure, errors, logs], { depth: 10, showHidden: true })).not.toContain('s3cret')
+
+    // The worker has not given up.
+    await server.call('ACL', 'SETUSER', 'app', `>${PASSWORD}`)
+    await until(() => rail.enqueue(jobs, {}))
+    await completed(rail, 1)
+  })
+
+  test('without rights to the keys is told at once', async ({ startServer, openRail }) => {
+    const server = await startServer({ user: `app on >${PASSWORD} ~other:* &* +@all` })
+    await expect(openRail({ url: login(server.port) }).enqueue(jobs, {})).rejects.toMatchObject({
+      code: 'SERVER_REFUSED',
+      message: expect.stringContaining('NOPERM'),
+    })
+  })
+})

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { defineQueue, typed } from '../../src/index.ts'
+import { exchange } from '../../src/redis/generated/scripts.ts'
+import { describe, expect, gate, test, until } from '../support/index.ts'
+import { completed, idleProcess, jobs } from './jobs.ts'
+
+describe('what a server pays for', () => {
+  test('200 queues and 1,000 pending requests take at most 4 connections', async ({ startServer, openRail }) => {
+    const server = await startServer()
+    const rail = openRail({ url: server.url })
+    const queues = Array.from({ length: 200 }, (_, n) =>
+      defineQueue(`q${n}`, { schema: typed<number>(), result: typed<number>() }),
+    )
+    const held = gate()
+    rail.work(
+      queues.map((queue) => queue.handle(({ data }) => held.wait().then(() => data * 2))),
+      { concurrency: 100 },
+    )
+    const numbers = Array.from({ length: 1000 }, (_, n) => n)
+    const answers = Promise.all(numbers.map((n) => rail.request(queues[n % 200]!, n)))
+
+    await until(() => held.arrivals === 100)
+    expect((await server.clients()).length).toBeLessThanOrEqual(4)
+    held.open()
+    expect(await answers).toEqual(numbers.map((n) => n * 2))
+    expect((await server.clients()).length).toBeLessThanOrEqual(4)
+  })
+
+  test.concurrent.for([1, 20])(
+    '20 idle queues in %i worker(s) are cheap',
+    async (workers, { startServer, openRail }) => {
+      const server = await startServer()
+      const warnings: Error[] = []
+      const note = (warning: Error) => warnings.push(warning)
+      process.on('warning', note)
+      await idleProcess(openRail({ url: server.url }), workers)
+      process.off('warning', note)
+      expect(warnings).toEqual([])
+      // A tenth of the minute's allowance. The whole minute is measured with the default timings.
+      expect((await server.record(() => sleep(6000))).length).toBeLessThanOrEqual(12)
+      expect((await server.clients()).length).toBeLessThanOrEqual(4)
+    },
+  )
+
+  test('one job for 50 idle workers causes at most 3 claims', async ({ startServer, openRail }) => {
+    const server = await startServer()
+    const producer = openRail({ url: server.socket })
+    const rails = Array.from({ length: 5 }, () => openRail({ url: server.url }))
+    const workers = Array.from({ length: 50 }, (_, n) => rails[n % 5]!.work(jobs.handle(() => {})))
+    await until(() => workers.every((worker) => worker.healthy))
+
+    // The slow re-check goes on beside this, job or no job, and is told apart by its sweep.
+    const isClaim = (args: string[]) => args[1] === exchange.sha && !args.some((arg) => arg.includes('"sweep"'))
+    await until(async () => !(await server.record(() => sleep(200))).some(isClaim))
+    for (let done = 1; done <= 3; done++) {
+      const commands = await server.record(async () => {
+        await producer.enqueue(jobs, {})
+        await completed(producer, done, 1000)
+        await sleep(200)
+      })
+      expect(commands.filter(isClaim).length).toBeGreaterThan(0)
+      expect(commands.filter(isClaim).length).toBeLessThanOrEqual(3)
+    }
+  })
+})
