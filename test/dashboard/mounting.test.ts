@@ -1,0 +1,44 @@
+import fastify from 'fastify'
+import { dashboard } from '../../src/dashboard/index.ts'
+import { defineQueue } from '../../src/index.ts'
+import { expect } from '../support/index.ts'
+import { client, listen } from './board.ts'
+import { test } from './browser.ts'
+import { BASE, FRAMEWORKS } from './frameworks.ts'
+
+const emails = defineQueue('emails')
+
+test.for(Object.entries(FRAMEWORKS))('works under a base path in %s', async ([, mount], { rail, page }) => {
+  const { id } = await rail.enqueue(emails, 'first')
+  const { base, get, post } = client((await mount(rail)) + BASE)
+
+  expect((await get('/api/workers')).body).toEqual({ workers: [] })
+  expect((await post('/api/queues/emails/jobs', { data: { to: 'ü' } })).status).toBe(201)
+  expect((await post('/api/queues/emails/jobs', '{"data": 12345678901234567891}')).status).toBe(400)
+  expect((await post('/api/queues/emails/pause')).status).toBe(200)
+  expect((await rail.admin.listJobs(emails, { state: 'waiting' })).jobs.map((job) => job.data)).toEqual([
+    'first',
+    { to: 'ü' },
+  ])
+
+  await page.goto(base)
+  await page.getByRole('main').getByRole('link', { name: 'emails' }).click()
+  await page.getByRole('link', { name: /^Waiting/ }).click()
+  await page.getByRole('link', { name: id }).click()
+  expect(page.url()).toBe(`${base}/queue/emails/job/${id}`)
+  await page.reload()
+  await page.getByRole('button', { name: 'Cancel' }).click()
+  await page.getByRole('button', { name: 'Cancel the job' }).click()
+  await page.getByText('Cancelled the job.').waitFor()
+})
+
+test('says what to do when the app has kept the body, or the base path is missing', async ({ rail }) => {
+  await rail.enqueue(emails, 1)
+  const board = dashboard(rail, { authorize: () => true })
+  const app = fastify().all('/*', (request, reply) => board.node(request.raw, reply.hijack().raw))
+  await app.ready()
+  const { get, post } = client(await listen((request, response) => app.routing(request, response)))
+
+  expect((await post('/api/queues/emails/jobs', { data: 1 })).text).toContain('board.node(request, reply)')
+  expect((await get('/admin/jobs')).text).toContain('give that as basePath')
+})
