@@ -73,7 +73,7 @@ export async function runShop(
       await rail.enqueue(webhooks, { url: `https://${partner}.example.org/hooks`, order: id }, { group: partner })
     }
     // Trade comes in waves, whose peaks are more than the one media worker can take.
-    const ordersPerSecond = 3 + 1.6 * Math.sin(id / 400) + 0.6 * Math.sin(id / 45)
+    const ordersPerSecond = 3.2 + 1.8 * Math.cos((id - 1000) / 200) + 0.6 * Math.sin(id / 45)
     await about(1000 / ordersPerSecond)
   }
 }

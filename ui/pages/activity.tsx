@@ -14,7 +14,7 @@ import { usePoll } from '../poll.ts'
 import { Link, queuePath, withQuery } from '../router.tsx'
 
 /** Each range, in minutes of history. */
-const RANGES: Record<string, number> = { live: 0, '1h': 60, '6h': 360, '24h': 1440 }
+const RANGES: Record<string, number> = { live: 0, '15m': 15, '1h': 60, '6h': 360, '24h': 1440 }
 
 type Gauge = 'waiting' | 'running' | 'oldestWaitingMs'
 type Flow = 'enqueued' | 'completed' | 'failedAttempts'
@@ -93,7 +93,7 @@ function Charts({ stats, asked }: { stats: Stats; asked?: string }): VNode {
                   {...frame}
                   lines={[
                     { label: 'Waiting', colour: 'accent', values: of('waiting'), fill: true },
-                    { label: 'Running', colour: 'busy', values: of('running') },
+                    { label: 'Running', colour: 'good', values: of('running') },
                     { label: 'Oldest age', colour: 'warn', values: of('oldestWaitingMs'), duration: true },
                   ]}
                 />
@@ -102,8 +102,8 @@ function Charts({ stats, asked }: { stats: Stats; asked?: string }): VNode {
                 <Chart
                   {...frame}
                   lines={[
-                    { label: 'Arrived', colour: 'accent', values: of('enqueued') },
-                    { label: 'Completed', colour: 'good', values: of('completed'), fill: true },
+                    { label: 'Arrived', colour: 'accent', values: of('enqueued'), fill: true },
+                    { label: 'Completed', colour: 'good', values: of('completed') },
                     { label: 'Failed', colour: 'bad', values: of('failedAttempts') },
                   ]}
                 />

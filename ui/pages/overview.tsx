@@ -3,7 +3,6 @@ import { useState } from 'preact/hooks'
 import { number, plural } from '../format.ts'
 import type { Overview, Stats } from '../live.ts'
 import { Findings } from '../parts/health.tsx'
-import { Icon } from '../parts/icon.tsx'
 import { Card, Empty, Header } from '../parts/page.tsx'
 import { QueueTable, sum, useActivity } from '../parts/queue-table.tsx'
 import { Search } from '../parts/search.tsx'
@@ -20,12 +19,12 @@ export function OverviewPage({ overview: { queues, findings } }: { overview: Ove
   const recent = (counter: 'completed' | 'failedAttempts'): number =>
     total(({ name }) => sum(activity.get(name)?.[counter] ?? []))
   const having = (state: 'waiting' | 'running' | 'dead'): string =>
-    `in ${plural(queues.filter((stats) => stats[state] > 0).length, 'queue')}`
+    `in ${number(queues.filter((stats) => stats[state] > 0).length)} of ${plural(queues.length, 'queue')}`
 
   return (
     <>
       <Header title="Overview" />
-      {findings.length > 0 && <Findings findings={findings} links />}
+      {(findings.length > 0 || queues.length > 0) && <Findings findings={findings} links />}
       {queues.length === 0 ? (
         <Card>
           <Empty icon="queue" title="No queues yet" code={FIRST_JOB}>
@@ -35,15 +34,6 @@ export function OverviewPage({ overview: { queues, findings } }: { overview: Ove
         </Card>
       ) : (
         <>
-          {findings.length === 0 && (
-            <p class="card all-well">
-              <strong class="good">
-                <Icon name="check" />
-                All is well
-              </strong>
-              No queue is behind, failing or waiting for a worker, and every job is accounted for.
-            </p>
-          )}
           <div class="tiles">
             <Tile label="Waiting" value={number(total((stats) => stats.waiting))} note={having('waiting')} />
             <Tile label="Running" value={number(total((stats) => stats.running))} note={having('running')} />

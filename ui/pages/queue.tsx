@@ -60,7 +60,9 @@ export function QueuePage({ overview, name, tab, id, query }: QueueProps): VNode
           return (
             <Link to={queuePath(name, one)} current={one === state}>
               {capital(one)}
-              {count ? <small class={one === 'dead' ? 'tally bad' : 'tally'}>{compact(count)}</small> : null}
+              {count !== undefined && (
+                <small class={one === 'dead' && count > 0 ? 'tally bad' : 'tally'}>{compact(count)}</small>
+              )}
             </Link>
           )
         })}

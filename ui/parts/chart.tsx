@@ -24,7 +24,7 @@ interface ChartProps {
 }
 
 const HEIGHT = 220
-const SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30]
+const SECONDS = [1, 2, 5, 10, 15, 30]
 const MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440, 2880, 10_080, 43_200, 525_600]
 const DURATION_STEPS = [...SECONDS.map((s) => s * 1000), ...MINUTES.map((m) => m * 60_000)]
 const COUNT_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat()
@@ -98,7 +98,7 @@ function options(host: HTMLElement, { lines, span }: ChartProps, onCursor: (inde
         return {
           scale: duration ? 'duration' : 'count',
           stroke,
-          width: 1.75,
+          width: fill ? 2.5 : 1.5,
           dash: duration ? [5 * devicePixelRatio, 4 * devicePixelRatio] : undefined,
           fill: fill ? stroke.replace(')', ', 0.1)') : undefined,
           points: { show: false },

@@ -47,25 +47,34 @@ export function Badge({ tone, label }: { tone: Tone; label: ComponentChildren })
 export function Findings({ findings, links }: { findings: Finding[]; links?: boolean }): VNode {
   return (
     <ul class="card findings" aria-label="Findings">
+      {findings.length === 0 && (
+        <li>
+          <span class="mark good">
+            <Icon name="check" />
+          </span>
+          <div>
+            <h2>All is well</h2>
+            <p class="muted">No queue is behind, failing or waiting for a worker, and every job is accounted for.</p>
+          </div>
+        </li>
+      )}
       {gravestFirst(findings).map((finding) => {
         const { label, tone, next } = KINDS[finding.code]
         const { queue, code, message } = finding
         return (
           <li key={`${queue} ${code}`}>
-            <strong class={tone}>
+            <span class={`mark ${tone}`}>
               <Icon name="alert" />
-              {label}
-            </strong>
-            <p>
-              {links && queue && (
-                <Link class="subject" to={queuePath(queue)}>
-                  {queue}
-                </Link>
-              )}
-              {message}
-            </p>
+            </span>
+            <div>
+              <h2>
+                {links && queue && <Link to={queuePath(queue)}>{queue}</Link>}
+                <span class={tone}>{label}</span>
+              </h2>
+              <p class="muted">{message}</p>
+            </div>
             {links && queue && next && (
-              <Link class="more" to={next[1](queue)}>
+              <Link class="button" to={next[1](queue)}>
                 {next[0]}
                 <Icon name="next" />
               </Link>
@@ -98,7 +107,7 @@ export function Age({ stats }: { stats: Stats }): VNode {
     <div class="age">
       <span>
         <span class={waiting === 0 ? 'faint' : share > 1 ? 'count bad' : 'count'}>
-          {waiting === 0 ? '–' : formatDuration(oldestWaitingMs)}
+          {waiting === 0 ? '0s' : formatDuration(oldestWaitingMs)}
         </span>
         <small title="alertAfter"> of {formatDuration(policy.alertAfter)}</small>
       </span>
