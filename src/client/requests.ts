@@ -79,7 +79,7 @@ export class Requests {
 
   #giveUp(address: string, waitFor: number): void {
     const pending = this.#take(address)
-    const message = `No reply came from ${show(pending?.queue)} within ${formatDuration(waitFor)}. If the job has not started, it never will. Check that a worker serves the queue, or raise waitFor.`
+    const message = `No reply came from ${show(pending?.queue)} within ${formatDuration(waitFor)}. The job expires if it has not started. Check that a worker serves the queue, or raise waitFor.`
     pending?.reject(new RailError('TIMEOUT', message, { id: pending.id }))
   }
 

@@ -2,7 +2,7 @@
 
 import { Cron } from 'croner'
 import * as check from './check.ts'
-import { type Duration, MINUTE } from './duration.ts'
+import { type Duration, MINUTE, SECOND } from './duration.ts'
 import { RailError, show } from './errors.ts'
 
 export type ScheduleOptions<Input> = (
@@ -111,6 +111,8 @@ export interface TickPlan {
 }
 
 export const MAX_CATCH_UP = 1000
+// Beyond this many, a pattern's skipped ticks are estimated.
+const MAX_COUNTED = 1000
 // A tick this late was missed, even if a worker was up.
 const LATE = MINUTE
 // A worker that joins just after a tick may well have had a neighbour that was about to fire it.
@@ -129,16 +131,27 @@ function latestTicks(
     const earlier = Math.max(0, count - wanted)
     return { due: Array.from({ length: count - earlier }, (_, at) => first + (earlier + at) * every), earlier }
   }
-  // A long outage is not walked tick by tick: look back over a span that grows until it has enough.
   const ticks = ticksOf(schedule)
-  for (let span = Math.min(now - first, 1000 * Math.max(wanted, 60)); ; span = Math.min(now - first, span * 8)) {
-    const start = now - span
+  const most = wanted + MAX_COUNTED
+  const walk = (from: number | undefined): number[] => {
     const due: number[] = []
-    for (let tick = start <= first ? first : ticks(start); tick !== undefined && tick <= now; tick = ticks(tick))
-      due.push(tick)
-    if (start > first && due.length <= wanted) continue
-    const unwalked = start > first ? Math.max(1, Math.round(((start - first) * due.length) / span)) : 0
-    return { due: due.slice(-wanted), earlier: Math.max(0, due.length - wanted) + unwalked }
+    for (let tick = from; tick !== undefined && tick <= now && due.length < most; tick = ticks(tick)) due.push(tick)
+    return due
+  }
+  const oldest = walk(first)
+  if (oldest.length < most) return { due: oldest.slice(-wanted), earlier: Math.max(0, oldest.length - wanted) }
+
+  // A long outage is not walked to its end. Search for a start that leaves enough ticks, but not too many to walk.
+  for (let tooEarly = first, tooLate = now; ;) {
+    const start = Math.floor(Math.max((tooEarly + tooLate) / 2, now - 2 * (now - tooLate) - wanted * SECOND))
+    const due = walk(ticks(start))
+    if (due.length < wanted) tooLate = start
+    else if (due.length === most) tooEarly = start
+    else {
+      // The count is estimated, from the pace of the oldest ticks.
+      const all = Math.round(((due.at(-1)! - first) * (most - 1)) / (oldest.at(-1)! - first)) + 1
+      return { due: due.slice(-wanted), earlier: all - wanted }
+    }
   }
 }
 

@@ -10,8 +10,10 @@ export interface Traits {
   readyAt?: number
   expiresAt?: number
   replyTo?: string
-  /** The addresses of the requests that wait for it. */
-  waiters?: string[]
+  /** The addresses of the requests that wait for it, and until when. */
+  waiters?: Record<string, number>
+  /** Set while only requests want the job, which then expires with the last: the time that `expiresIn` gave, or 0. */
+  ownExpiry?: number
   schedule?: string
   trace?: string
   unparsed?: true

@@ -31,7 +31,9 @@ function returned(run: Run, result: unknown): Outcome {
   return run.postponed ?? (result === undefined ? DONE : { state: 'completed', result })
 }
 
-function threw(run: Run, thrown: unknown): Outcome {
+async function threw(run: Run, thrown: unknown): Promise<Outcome> {
+  // When one of several steps fails, the others must still be recorded, or the retry would repeat them.
+  if (run.steps) await Promise.allSettled(run.steps.values())
   return run.postponed ?? { state: 'failed', error: toError(thrown) }
 }
 
@@ -107,7 +109,7 @@ export function execute<R extends Run>(run: R, around: Surroundings<R>): void {
     if (!isBare || (handler.source.kind === 'queue' && handler.source.result)) {
       executeInFull(run, around).then(
         (outcome) => around.onOutcome(run, outcome),
-        (thrown: unknown) => around.onOutcome(run, threw(run, thrown)),
+        async (thrown: unknown) => around.onOutcome(run, await threw(run, thrown)),
       )
       return
     }
@@ -118,6 +120,6 @@ export function execute<R extends Run>(run: R, around: Surroundings<R>): void {
   }
   settled.then(
     (result) => around.onOutcome(run, returned(run, result)),
-    (thrown: unknown) => around.onOutcome(run, threw(run, thrown)),
+    async (thrown: unknown) => around.onOutcome(run, await threw(run, thrown)),
   )
 }

@@ -53,9 +53,7 @@ export class Notebook implements RunHost {
     return (run.notesWritten = this.#afterEarlier(run, async () => {
       this.#unsent.delete(run)
       await this.#write(run, notes)
-    }).catch((error: unknown) => {
-      if (error !== run.abortReason) this.#owner.onError(toError(error))
-    }))
+    }).catch((error: unknown) => this.#owner.onError(toError(error))))
   }
 
   readStep(run: ClaimedRun, name: string): Promise<string | undefined> {
@@ -66,7 +64,9 @@ export class Notebook implements RunHost {
     if (!mayWrite(run)) throw run.abortReason ?? lostError()
     const writing = this.#afterEarlier(run, () => this.#write(run, [{ kind: 'step', name, text }]))
     run.notesWritten = writing.then(ignore, ignore)
-    return writing
+    const answer = await writing
+    if (answer === 'lost') throw run.abortReason ?? lostError()
+    return answer !== 'full'
   }
 
   async #afterEarlier<T>(run: ClaimedRun, write: () => Promise<T>): Promise<T> {
@@ -74,12 +74,11 @@ export class Notebook implements RunHost {
     return write()
   }
 
-  async #write(run: ClaimedRun, notes: Note[]): Promise<boolean> {
+  async #write(run: ClaimedRun, notes: Note[]): Promise<string> {
     const { store, epoch } = this.#owner
     const answer = await writeNotes(store, this.#base, { epoch, token: run.claim.token, id: run.stored.id }, notes)
-    if (answer !== 'lost') return answer !== 'full'
-    this.#onLost(run)
-    throw run.abortReason ?? lostError()
+    if (answer === 'lost') this.#onLost(run)
+    return answer
   }
 }
 

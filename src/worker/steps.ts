@@ -30,13 +30,7 @@ function unstorable(text: string): RailError {
   return permanent(new RailError(code, message))
 }
 
-async function perform(run: Stepping, name: string, work: () => unknown): Promise<unknown> {
-  const recorded = run.stored.traits.steps ? await run.host.readStep(run, name) : undefined
-  if (recorded?.startsWith(UNSTORABLE_STEP)) throw unstorable(recorded)
-  if (recorded !== undefined) return decode(recorded)
-  if (run.abortReason) throw run.abortReason
-
-  const result = await work()
+async function record(run: Stepping, name: string, result: unknown): Promise<unknown> {
   let text: string
   try {
     text = encode(result, `The step ${show(name)} ran, but its result`, MAX_STEP_BYTES)
@@ -47,6 +41,22 @@ async function perform(run: Stepping, name: string, work: () => unknown): Promis
   if (!(await run.host.writeStep(run, name, text))) throw tooMany(name)
   if (text.startsWith(UNSTORABLE_STEP)) throw unstorable(text)
   return result
+}
+
+async function perform(run: Stepping, name: string, work: () => unknown): Promise<unknown> {
+  let result: unknown
+  try {
+    const recorded = await (run.stored.traits.steps ? run.host.readStep(run, name) : undefined)
+    if (recorded?.startsWith(UNSTORABLE_STEP)) throw unstorable(recorded)
+    if (recorded !== undefined) return decode(recorded)
+    if (run.abortReason) throw run.abortReason
+    result = await work()
+  } catch (error) {
+    // Work that failed may be tried again in the same run. Work that was done may not, even if it goes unrecorded.
+    run.steps!.delete(name)
+    throw error
+  }
+  return record(run, name, result)
 }
 
 /** Runs `work` unless this job has a record of the step, and gives its result. */
@@ -60,10 +70,7 @@ export async function runStep<Result>(
   const steps = (run.steps ??= new Map())
   if (!steps.has(name)) {
     if (steps.size >= MAX_STEPS) throw tooMany(name)
-    const step = perform(run, name, work)
-    steps.set(name, step)
-    // A step that failed may be tried again in the same run.
-    step.catch(() => steps.delete(name))
+    steps.set(name, perform(run, name, work))
   }
   return steps.get(name) as Promise<Result>
 }

@@ -34,8 +34,9 @@ function admission.parse(id, text)
   if due and due > call.now then traits.dueAt = math.floor(due / 1000) else due = nil end
   if traits.expiresIn then traits.expiresAt = (traits.dueAt or call.ms) + traits.expiresIn end
   if traits.waiter then
-    traits.waiters = { traits.waiter.address }
-    traits.expiresAt = math.min(traits.expiresAt or math.huge, call.ms + traits.waiter.patience)
+    local untilMs = call.ms + traits.waiter.patience
+    traits.waiters, traits.ownExpiry = { [traits.waiter.address] = untilMs }, traits.expiresAt or 0
+    traits.expiresAt = math.min(traits.expiresAt or math.huge, untilMs)
   end
   if traits.expiresAt then state.mayExpire = true end
   job.holdKey, job.replaces = traits.holdKey, traits.replace
@@ -46,11 +47,6 @@ end
 function admission.add(job, due)
   require('records').save(job)
   state.enqueued = state.enqueued + 1
-  -- A job joins its group when it is first due, so those that fell due before this one go in ahead of it.
-  if job.traits.group and not admission.promoted and state.nextDue and state.nextDue <= call.now then
-    admission.promoted = true
-    require('delayed').promote()
-  end
   require('placement').put(job, due)
 end
 

@@ -40,5 +40,5 @@ return function(want, policy, takesSuspect)
   state.running = state.running + #ids
   if not policy then return ids, found, more end
   local isFull, liftsAt = require('limits').charge(policy, #ids)
-  return ids, found, more and not isFull, more and liftsAt or nil
+  return ids, found, more and not isFull, (more or state.hasSuspects) and liftsAt or nil
 end

@@ -2,7 +2,7 @@
 --
 --   group:<name>    its waiting jobs, in the order that they will start
 --   grouped         every group's waiting jobs, scored by when each became ready
---   groups          name -> { running, joined, turn, pinned, starts, heldUntil }
+--   groups          name -> { running, joined, turn, pinned, starts, heldUntil, bands }
 --   groups:ready    scored by the priority of the group's first job, then by whose turn it is
 --   groups:resting  scored by when a rate limit or a hold ends
 
@@ -72,11 +72,13 @@ local function refresh(name, group)
     group.turn = nil
     redis.call('ZREM', READY, name)
   end
+  if group.bands or queue.policy().boostAfter then require('boost').index(name, group) end
   if not score and group.running == 0 and not group.pinned then
     -- An empty group is forgotten once its past starts no longer count.
     restsUntil = math.max(restsUntil, group.starts and group.starts[#group.starts - 1] or 0)
     if restsUntil <= call.now then
       opened[name] = nil
+      if group.starts or group.heldUntil then redis.call('ZREM', RESTING, name) end
       return redis.call('HDEL', GROUPS, name)
     end
   end
@@ -130,14 +132,15 @@ function groups.charge(group)
   if rules.rate then group.starts = require('rate').charge(group.starts, rules.rate, 1) end
 end
 
--- Starts the group's first job, or the one named, and returns its id. It returns nothing if that job has expired, or if
--- the group was made ready under other rules than this worker's.
-function groups.start(name, id)
+-- Starts the group's first job, or its first of `priority`, and returns its id. It returns nothing if that job has
+-- expired, or if the group was made ready under other rules than this worker's.
+function groups.start(name, priority)
   local group = groups.open(name)
   group.turn = nil
   redis.call('ZREM', READY, name)
   if isBlocked(group) or groups.restsUntil(group) > call.now then return nil end
-  id = id or redis.call('ZRANGE', groups.key(name), '0', '0')[1]
+  local from = priority and not rules.ordered and (100 - priority) * BAND or 0
+  local id = redis.call('ZRANGEBYSCORE', groups.key(name), from, '+inf', 'LIMIT', 0, 1)[1]
   if not id then return nil end
   groups.remove(name, id)
   local record = redis.call('HGET', base .. 'jobs', id)

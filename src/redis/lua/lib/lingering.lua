@@ -5,19 +5,21 @@ local call = require('call')
 local LINGERING, UNTIL = call.base .. 'lingering', call.base .. 'lingering:until'
 local lingering = {}
 
-function lingering.begin(job)
+function lingering.begin(job, claim)
   local time = call.now + 30 * 1000000
-  redis.call('HSET', LINGERING, job.id, cmsgpack.pack({ key = job.traits.key, group = job.traits.group }))
+  local run = require('held').key(claim.epoch) .. ' ' .. claim.token
+  redis.call('HSET', LINGERING, job.id, cmsgpack.pack({ key = job.traits.key, group = job.traits.group, run = run }))
   redis.call('ZADD', UNTIL, time, job.id)
   require('delayed').expect(time)
 end
 
-function lingering.release(id)
+-- With a `token`, this is a report in an exchange, which counts only if it is of the run that was cancelled.
+function lingering.release(id, token)
   local packed = redis.call('HGET', LINGERING, id)
-  if not packed then return end
+  local held = packed and cmsgpack.unpack(packed)
+  if not held or token and held.run ~= require('queue').held .. ' ' .. token then return end
   redis.call('HDEL', LINGERING, id)
   redis.call('ZREM', UNTIL, id)
-  local held = cmsgpack.unpack(packed)
   if held.group then require('groups').freeSlot(held.group) end
   if held.key then require('keys').release(held.key, id) end
 end

@@ -16,8 +16,10 @@ end
 
 -- `due` is in microseconds. Without it, the job is ready now.
 function placement.put(job, due)
-  if due and due > call.now then
-    require('delayed').add(job.id, due)
+  -- A job joins its group when it is due, so it queues behind any that are overdue and have yet to join theirs.
+  local mustQueue = job.traits.group and (queue.state.nextDue or math.huge) <= call.now
+  if mustQueue or due and due > call.now then
+    require('delayed').add(job.id, math.max(due or 0, call.now))
   else
     placement.makeReady(job, due or math.max(call.now, queue.state.stamp))
   end

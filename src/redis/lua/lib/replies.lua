@@ -23,7 +23,7 @@ end
 function replies.send(job, outcome, ending)
   local traits, error = job.traits, ending.resultError or ending.error
   local reply = job.id .. '\t' .. (ending.resultError and 'unstorable' or outcome) .. '\t' .. (error and cjson.encode(error) or ending.result or '')
-  for _, waiter in ipairs(traits.waiters or {}) do deliver(waiter, reply, traits.expiresAt) end
+  for waiter, untilMs in pairs(traits.waiters or {}) do deliver(waiter, reply, untilMs) end
   if traits.replyTo then
     redis.call('HSET', call.base .. 'outbox', job.id .. '.' .. (traits.runs or 0) .. '.' .. outcome, traits.replyTo .. '\t' .. reply)
     queue.state.hasOutbox, queue.hasNews = true, true
@@ -32,8 +32,15 @@ end
 
 -- Answers a request whose key is held by a job that has already ended. `job` is false if history no longer has it.
 function replies.repeatTo(waiter, id, job)
-  local result = job and not job.traits.state and require('notes').read(job, 'result')
-  deliver(waiter, id .. '\t' .. (result and 'completed' or job and job.traits.state or 'forgotten') .. '\t' .. (result or ''))
+  local outcome, content = job and job.traits.state or 'forgotten', nil
+  if job and not job.traits.state then
+    local notes = require('notes')
+    local resultError = notes.read(job, 'resultError')
+    content = resultError or notes.read(job, 'result')
+    -- A job that somebody waited for has no result only if its handler gave none.
+    if content or job.traits.waiters or job.traits.replyTo then outcome = resultError and 'unstorable' or 'completed' end
+  end
+  deliver(waiter, id .. '\t' .. outcome .. '\t' .. (content or ''))
 end
 
 return replies

@@ -1,4 +1,4 @@
--- The hash `schedules`: name -> { rule, data, next, activeJob, busyUntil, catchUpUntil, lastTick, skipped }.
+-- The hash `schedules`: name -> { timing, policies, data, next, activeJob, busyUntil, catchUpUntil, lastTick, skipped }.
 -- `schedules:due` scores each by its next tick, and `state.nextTick` is the earliest. Workers do the calendar's sums.
 
 local call = require('call')
@@ -29,13 +29,13 @@ function schedules.save(name, schedule)
   queue.hasNews = true
 end
 
--- Adds the job of the tick at `dueAt`.
+-- Adds the job of the tick at `dueAt`, or of a run by hand.
 function schedules.fire(name, schedule, id, dueAt)
   local admission = require('admission')
   local job = admission.parse(id, '\t' .. schedule.data)
   job.traits.schedule, job.traits.dueAt, job.traits.readyAt = name, dueAt, call.ms
   admission.add(job)
-  schedule.activeJob, schedule.lastTick = id, dueAt
+  schedule.activeJob = id
 end
 
 function schedules.jobEnded(job)

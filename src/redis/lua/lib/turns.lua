@@ -34,13 +34,14 @@ function turns.take(count, boostAfter)
     local overdue
     if boostAfter then
       state.boostsNext = not state.boostsNext or nil
-      if not state.boostsNext then overdue = require('boost').oldest(call.now - boostAfter * 1000) end
+      local top = math.max(priority or -100, groupPriority or -100)
+      if not state.boostsNext then overdue = require('boost').pick(call.now - boostAfter * 1000, top) end
     end
     effort = effort + 4 + (overdue and overdue.effort or 0)
 
     local tied = groupPriority == priority
     if overdue and overdue.group then
-      ids[#ids + 1] = groups.start(overdue.group, overdue.id)
+      ids[#ids + 1] = groups.start(overdue.group, overdue.priority)
     elseif overdue and overdue.priority then
       takeUngrouped(ids, overdue.priority, 1)
       priority = highestPriority()

@@ -9,7 +9,7 @@ local function cancelRunning(job)
   if not claim then return false end
   held.remove(claim, job.id)
   local ending = { worker = claim.worker, startedAt = claim.startedAt, lingers = (job.traits.key or job.traits.group) and true }
-  if ending.lingers then require('lingering').begin(job) end
+  if ending.lingers then require('lingering').begin(job, claim) end
   lifecycle.noteLostRun(job, 'cancelled', ending)
   lifecycle.finish(job, 'cancelled', ending)
   notify.send(notify.channel(claim.epoch), 'cancel\t' .. claim.epoch .. '\t' .. require('call').base .. '\t' .. job.id)

@@ -16,7 +16,8 @@ local function addOne(id, text, answer, hasRoom)
   local job, due = admission.parse(id, text)
   local key = job.traits.key
   local entry = key and require('keys').holder(key)
-  local other = entry and require('duplicates').merge(entry, job, due)
+  local other
+  if entry then other, entry = require('duplicates').merge(entry, job, due) end
   if other then
     answer.duplicates = answer.duplicates or {}
     answer.duplicates[id] = other

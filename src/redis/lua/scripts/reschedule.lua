@@ -19,7 +19,7 @@ return require('change')(function()
     traits.readyAt = dueMs
     if traits.group and wasFirst then require('groups').pin(job) end
   else
-    if traits.expiresAt and not traits.waiters then
+    if traits.expiresAt and not traits.ownExpiry then
       traits.expiresAt = traits.expiresAt + dueMs - (traits.dueAt or math.floor(job.stamp / 1000))
     end
     traits.dueAt, traits.readyAt = dueMs, nil

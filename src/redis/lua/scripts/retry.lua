@@ -17,7 +17,7 @@ return require('change')(function()
       else
         if traits.key then keys.write(traits.key, { id = job.id, heldUntil = entry and entry.heldUntil }) end
         require('dead').remove(job)
-        traits.failed, traits.crashes, traits.expiresAt, traits.waiters, traits.schedule = nil
+        traits.failed, traits.crashes, traits.expiresAt, traits.ownExpiry, traits.waiters, traits.schedule = nil
         traits.readyAt = call.ms
         records.save(job)
         require('placement').put(job)

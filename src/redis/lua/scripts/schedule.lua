@@ -11,6 +11,7 @@ return require('change')(function()
   if action == 'set' then
     schedule = schedule or { skipped = 0 }
     if schedule.timing ~= ARGV[5] then schedule.timing, schedule.next, schedule.catchUpUntil = ARGV[5], tonumber(ARGV[8]), nil end
+    if schedule.policies ~= ARGV[6] then schedule.catchUpUntil = nil end
     schedule.policies, schedule.data = ARGV[6], ARGV[7]
   elseif action == 'delete' then
     schedule = nil

@@ -14,7 +14,10 @@ for at = 2, #ARGV, 3 do
     schedule.next, schedule.catchUpUntil, schedule.skipped = plan.next, plan.catchUpUntil, schedule.skipped + plan.skipped
     -- A job whose record was deleted from outside will never report its end.
     if schedule.activeJob and not require('records').exists(schedule.activeJob) then schedule.activeJob = nil end
-    if plan.fire then schedules.fire(name, schedule, plan.id, plan.fire) end
+    if plan.fire then
+      schedules.fire(name, schedule, plan.id, plan.fire)
+      schedule.lastTick = plan.fire
+    end
     schedules.save(name, schedule)
   end
 end
