@@ -62,7 +62,7 @@ function reports.applyAll(first, values, worker, refused)
       decoded[report] = decoded[report] or cjson.decode(report)
       if job then apply(job, decoded[report], ARGV[at + 3], { startedAt = claim.startedAt, worker = worker }) end
     else
-      require('lingering').release(id)
+      require('lingering').release(id, token)
     end
   end
   for token, claim in pairs(opened) do values[token] = claims.close(claim) end
