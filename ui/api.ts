@@ -1,4 +1,4 @@
-import type { Tagged } from '../src/dashboard/tagged.ts'
+import type { Tagged } from '../src/model/tagged.ts'
 import { base, segment } from './router.tsx'
 import { Store } from './store.ts'
 

@@ -1,7 +1,7 @@
 import { when, type Rule } from '../model/check.ts'
 import type { ErrorInfo } from '../model/errors.ts'
-import { REDACTED, tag } from './tag.ts'
-import { branch, type Tag, type Tagged } from './tagged.ts'
+import { REDACTED, tag } from '../model/tag.ts'
+import { branch, type Tag, type Tagged } from '../model/tagged.ts'
 
 /**
  * The names of fields to hide, at any depth and in any case; or a function that returns what may be shown of a value.

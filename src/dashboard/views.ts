@@ -12,8 +12,8 @@ import type {
 import { clip } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
 import { Redaction, type Redact } from './redaction.ts'
-import { REDACTED } from './tag.ts'
-import { preview, type Tagged } from './tagged.ts'
+import { REDACTED } from '../model/tag.ts'
+import { preview, type Tagged } from '../model/tagged.ts'
 
 export type JobRow = Omit<JobSummary, 'data'> & { preview: string }
 

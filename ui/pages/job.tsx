@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { RunInfo } from '../../src/admin/types.ts'
-import type { Tagged } from '../../src/dashboard/tagged.ts'
+import type { Tagged } from '../../src/model/tagged.ts'
 import type { JobView } from '../../src/dashboard/views.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import type { ErrorInfo } from '../../src/model/errors.ts'

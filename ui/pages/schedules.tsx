@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { preview } from '../../src/dashboard/tagged.ts'
+import { preview } from '../../src/model/tagged.ts'
 import type { ScheduleView } from '../../src/dashboard/views.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { post, queueApi, readOnly, type Wire } from '../api.ts'

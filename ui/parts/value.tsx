@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
-import { branch, literal, preview, type Tagged } from '../../src/dashboard/tagged.ts'
+import { branch, literal, preview, type Tagged } from '../../src/model/tagged.ts'
 import { number, plural } from '../format.ts'
 import { toast } from './action.tsx'
 import { Icon } from './icon.tsx'
