@@ -1,0 +1,50 @@
+import type { Command } from 'commander'
+import { show } from '../../model/errors.ts'
+import type { Rail } from '../../rail.ts'
+import { withRail } from '../connection.ts'
+import { examples, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
+import { answer } from '../terminal/output.ts'
+import { plural } from '../terminal/words.ts'
+
+export function addControlCommands(program: Command): void {
+  const onQueue = (name: string, description: string, ...uses: string[]): Command =>
+    program
+      .command(name)
+      .description(description)
+      .argument('<queue>')
+      .addOption(jsonFlag())
+      .addHelpText('after', examples(...uses))
+  onQueue('cancel', 'Cancel a delayed, waiting or running job.', 'cancel emails <id>', 'cancel emails --key welcome:42')
+    .argument('[id]')
+    .addOption(keyFlag())
+    .action(withRail(cancel))
+  onQueue('pause', 'Start no more jobs of a queue, on any worker.', 'pause emails').action(withRail(pause))
+  onQueue('resume', 'Undo a pause.', 'resume emails').action(withRail(resume))
+  onQueue('reconcile', `Write off a queue's unaccounted jobs.`, 'reconcile emails').action(withRail(reconcile))
+}
+
+async function cancel(
+  rail: Rail,
+  queue: string,
+  id: string | undefined,
+  flags: JsonFlag & { key?: string },
+): Promise<void> {
+  const ref = jobRef(id, flags.key)
+  if (!(await rail.admin.cancel(queue, ref))) throw noSuchJob(queue, ref, 'delayed, waiting or running job')
+  answer(flags, { cancelled: true }, () => ['Cancelled the job.'])
+}
+
+async function pause(rail: Rail, queue: string, flags: JsonFlag): Promise<void> {
+  await rail.admin.pause(queue)
+  answer(flags, { paused: true }, () => [`Paused ${show(queue)}. Jobs that are running will finish.`])
+}
+
+async function resume(rail: Rail, queue: string, flags: JsonFlag): Promise<void> {
+  await rail.admin.resume(queue)
+  answer(flags, { paused: false }, () => [`Resumed ${show(queue)}.`])
+}
+
+async function reconcile(rail: Rail, queue: string, flags: JsonFlag): Promise<void> {
+  const writtenOff = await rail.admin.reconcile(queue)
+  answer(flags, { writtenOff }, () => [`Wrote off ${plural(writtenOff, 'unaccounted job')}.`])
+}

@@ -1,0 +1,98 @@
+import { type Command, Option } from 'commander'
+import { existingName } from '../admin/names.ts'
+import type { ConnectOptions } from '../connect.ts'
+import * as check from '../model/check.ts'
+import { DAY } from '../model/duration.ts'
+import type { Rail } from '../rail.ts'
+import { clientOptionsRule, type ClientOptions, urlRule } from '../redis/target.ts'
+import { usageError } from './failure.ts'
+import { flag, numericFlag } from './flags.ts'
+
+export interface ConnectionFlags {
+  url?: string
+  prefix: string
+  cluster?: string
+  sentinel?: string
+  sentinelName?: string
+  redis?: ClientOptions
+  timeout?: number
+}
+
+/** A person at a terminal should hear of a wrong address sooner than a service gives up on an outage. */
+const PATIENCE = 5000
+
+const clientOptions: check.Rule<ClientOptions> = (text, name) => {
+  let value: unknown
+  try {
+    value = JSON.parse(text as string)
+  } catch {
+    // The parser's message would quote the text, and with it a password.
+    throw usageError(`${name} is not JSON. Write it like '{"password":"…","tls":{}}'.`)
+  }
+  return clientOptionsRule(value, name)
+}
+
+export function addConnectionOptions(program: Command): void {
+  program
+    .addOption(
+      new Option('--url <url>', 'redis://, rediss:// or a Unix socket (env: REDIS_URL)').conflicts([
+        'cluster',
+        'sentinel',
+      ]),
+    )
+    .addOption(new Option('--prefix <prefix>', `the app's prefix`).env('TICKETRAIL_PREFIX').default('rail'))
+    .addOption(new Option('--cluster <nodes>', 'nodes of a Cluster, as host:port,host:port').conflicts('sentinel'))
+    .option('--sentinel <nodes>', 'Sentinels, as host:port,host:port')
+    .option('--sentinel-name <name>', 'the name that the Sentinels have for the primary')
+    .addOption(
+      flag('--redis <json>', 'client options, such as password and tls', clientOptions).env('TICKETRAIL_REDIS'),
+    )
+    .addOption(
+      numericFlag(
+        '--timeout <duration>',
+        'how long a call waits for the server (default: 5s; 10s for a worker)',
+        check.duration(1, DAY),
+      ),
+    )
+}
+
+function targetOf({ url, cluster, sentinel, sentinelName }: ConnectionFlags): ConnectOptions {
+  if ((sentinel === undefined) !== (sentinelName === undefined))
+    throw usageError('--sentinel and --sentinel-name go together. Give both.')
+  if (sentinel !== undefined) return { sentinel: { name: sentinelName!, nodes: sentinel.split(',') } }
+  if (cluster !== undefined) return { cluster: cluster.split(',') }
+  const given = url ?? (process.env.REDIS_URL || undefined)
+  if (given === undefined) {
+    const ways = 'Give --url redis://127.0.0.1:6379 or set REDIS_URL. With no server of your own, run `ticketrail dev`'
+    throw usageError(`There is no server to connect to. ${ways}.`)
+  }
+  urlRule(given, url === undefined ? 'REDIS_URL' : '--url')
+  return { url: given }
+}
+
+/** Lends `use` a rail, and closes it afterwards. */
+export async function usingRail(flags: ConnectionFlags, use: (rail: Rail) => Promise<void>): Promise<void> {
+  const { prefix, redis, timeout: callTimeout } = flags
+  const target = targetOf(flags)
+  const { connect } = await import('../connect.ts')
+  const rail = connect({ ...target, prefix, redis, callTimeout })
+  try {
+    await use(rail)
+  } finally {
+    await rail.close({ grace: 0 })
+  }
+}
+
+/** A command's action that gets a rail before its arguments and flags. */
+export function withRail<Args extends unknown[]>(
+  action: (rail: Rail, ...args: Args) => Promise<void>,
+): (this: Command, ...args: Args) => Promise<void> {
+  return function (...args) {
+    return usingRail({ timeout: PATIENCE, ...this.optsWithGlobals<ConnectionFlags>() }, (rail) => action(rail, ...args))
+  }
+}
+
+/** Reading a queue that does not exist gives zeros, which would hide a typing mistake. */
+export async function requireQueue(rail: Rail, queue: string | undefined): Promise<void> {
+  if (queue !== undefined) await existingName(rail.store, queue)
+}
