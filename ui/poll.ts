@@ -64,5 +64,7 @@ export function usePoll<T>(path: string, pace?: Pace<Wire<T>>): Polled<Wire<T>> 
 
 /** Rows must not move under someone who is about to press one of their buttons. */
 export function isAiming(): boolean {
-  return document.querySelector('tbody:hover, tbody :focus-visible') !== null
+  // On a touch screen, `:hover` stays wherever the last tap was.
+  const pointing = matchMedia('(hover: hover)').matches && document.querySelector('tbody:hover') !== null
+  return pointing || document.querySelector('tbody :focus-visible') !== null
 }

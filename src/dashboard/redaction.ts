@@ -50,7 +50,14 @@ export class Redaction {
   }
 
   error(error: ErrorInfo | undefined): ErrorInfo | undefined {
-    return error && { ...error, message: this.text(error.message), stack: this.text(error.stack) }
+    return (
+      error && {
+        ...error,
+        code: this.text(error.code),
+        message: this.text(error.message),
+        stack: this.text(error.stack),
+      }
+    )
   }
 
   #apply(redact: Redact, value: unknown, part: Part): Tagged {

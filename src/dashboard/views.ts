@@ -42,7 +42,7 @@ export class Views {
   readonly #redact: Redact | undefined
 
   constructor(redact: Redact | undefined) {
-    this.#redact = redact
+    this.#redact = Array.isArray(redact) && redact.length === 0 ? undefined : redact
   }
 
   get redacts(): boolean {
@@ -79,10 +79,9 @@ export class Views {
     return {
       where: (job) => {
         const { id, key, group, data, error } = this.#summary(job)
-        return (
-          [id, key, group, error?.name, error?.message].some((text) => text?.toLowerCase().includes(plain)) ||
-          [plain, escaped].some((form) => JSON.stringify(data).toLowerCase().includes(form))
-        )
+        const texts = [id, key, group, error && `${error.name}: ${error.message}`, JSON.stringify(data)]
+        const all = texts.join('\n').toLowerCase()
+        return all.includes(plain) || all.includes(escaped)
       },
     }
   }

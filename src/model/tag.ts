@@ -26,7 +26,7 @@ export function tag(root: unknown, hides?: (field: string) => boolean): Tagged {
 
     const list = (values: Iterable<unknown>): Tagged[] =>
       Array.from(values, (item, index) => visit(item, `${path}[${index}]`, depth))
-    if (Array.isArray(value)) return list(value)
+    if (Array.isArray(value) && !hasHoles(value)) return list(value)
     if (value instanceof Set) return { $type: 'Set', value: list(value) }
     if (value instanceof Map) {
       const entries = Array.from(value, ([key, item]: [unknown, unknown], index) => [
@@ -38,11 +38,17 @@ export function tag(root: unknown, hides?: (field: string) => boolean): Tagged {
     const object = Object.fromEntries(
       Object.entries(value).map(([name, item]) => [name, member(name, item, `${path}.${name}`, depth)]),
     )
+    if (Array.isArray(value)) return { $type: 'SparseArray', value: { ...object, length: value.length } }
     // Wrapped, so that data cannot pass itself off as a tag.
     return '$type' in object ? { $type: 'Object', value: object } : object
   }
 
   return visit(root, '$', 0)
+}
+
+/** Such an array may be a billion long and hold one item, so it is never walked by index. */
+function hasHoles(array: unknown[]): boolean {
+  return array.includes(undefined) && Object.keys(array).length < array.length
 }
 
 function primitive(value: unknown): Tagged {

@@ -23,8 +23,9 @@ function isTag(value: Tagged): value is Tag {
 export function branch(value: Tagged): Branch | undefined {
   if (typeof value !== 'object' || value === null) return undefined
   if (Array.isArray(value)) return items('[', value)
-  if (!isTag(value)) return fields(value)
-  if (value.$type === 'Object') return fields(value.value as Record<string, Tagged>)
+  if (!isTag(value)) return fields('{', value)
+  if (value.$type === 'Object') return fields('{', value.value as Record<string, Tagged>)
+  if (value.$type === 'SparseArray') return fields('Array {', value.value as Record<string, Tagged>)
   if (value.$type === 'Set') return items('Set [', value.value as Tagged[])
   if (value.$type !== 'Map') return undefined
   const entries = value.value as [Tagged, Tagged][]
@@ -40,11 +41,11 @@ function items(open: string, values: Tagged[]): Branch {
   return { open, close: ']', size: values.length, child: (index) => ({ value: values[index]! }) }
 }
 
-function fields(object: Record<string, Tagged>): Branch {
+function fields(open: string, object: Record<string, Tagged>): Branch {
   const names = Object.keys(object)
   const label = (name: string): string => (/^[\w$]{1,200}$/.test(name) ? name : preview(name, 200))
   return {
-    open: '{',
+    open,
     close: '}',
     size: names.length,
     child: (index) => ({ label: `${label(names[index]!)}:`, value: object[names[index]!]! }),

@@ -62,6 +62,7 @@ test('tells what each value is, and lets none pass for another', async ({ rail }
     bytes: Buffer.from('hi'),
     odd: [undefined, NaN, -0, null],
     loop,
+    sparse: Object.assign([], { 1_000_000: 'far' }),
     pretender: { $type: 'Date', value: 'soon' },
   }
   const { id } = await rail.enqueue(emails, data)
@@ -73,6 +74,7 @@ test('tells what each value is, and lets none pass for another', async ({ rail }
     map: { $type: 'Map', value: [[1, { $type: 'Set', value: ['a'] }]] },
     bytes: { $type: 'Buffer', value: 'aGk=' },
     odd: [{ $type: 'undefined' }, { $type: 'Number', value: 'NaN' }, { $type: 'Number', value: '-0' }, null],
+    sparse: { $type: 'SparseArray', value: { 1_000_000: 'far', length: 1_000_001 } },
     loop: { name: 'loop', self: { $type: 'Ref', value: '$.loop' } },
     pretender: { $type: 'Object', value: { $type: 'Date', value: 'soon' } },
   })

@@ -94,6 +94,7 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
               <Icon name="close" />
             </Link>
           )}
+          {!filtered && <small class="held">Held still while you point at it</small>}
           {Boolean(page.data?.jobs.length) && (
             <div class="buttons">
               <BulkActions

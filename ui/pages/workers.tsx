@@ -6,14 +6,14 @@ import { number, since } from '../format.ts'
 import { Badge, Meter } from '../parts/health.tsx'
 import { Card, Empty, Header, Loaded, Time } from '../parts/page.tsx'
 import { Table } from '../parts/table.tsx'
-import { isAiming, usePoll } from '../poll.ts'
+import { usePoll } from '../poll.ts'
 import { jobPath, Link, queuePath } from '../router.tsx'
 
 const SHOWN_QUEUES = 8
 const SHOWN_JOBS = 50
 
 export function WorkersPage(): VNode {
-  const found = usePoll<{ workers: WorkerInfo[] }>('/workers', { hold: isAiming })
+  const found = usePoll<{ workers: WorkerInfo[] }>('/workers')
   return (
     <>
       <Header title="Workers" about="Every process that takes jobs, and what it is running now." />
