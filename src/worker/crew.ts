@@ -156,7 +156,7 @@ export class Crew {
       (found, line) => (found && found.sweptAt <= line.sweptAt ? found : line),
       undefined,
     )
-    if (oldest && performance.now() - oldest.sweptAt >= RECHECK_EACH - RECHECK_EVERY) oldest.sweep()
+    if (oldest && performance.now() - oldest.sweptAt >= RECHECK_EACH - RECHECK_EVERY) oldest.recheck()
   }
 
   #onBeat(report: BeatReport): void {

@@ -104,11 +104,17 @@ export class Line {
     this.#owner.onChange()
   }
 
-  /** The slow re-check, which also compares the worker's books with the server's. */
+  /** Compares the worker's books with the server's, when there may be work. */
   sweep(): void {
-    this.#mustSweep = true
-    this.sweptAt = performance.now()
+    this.recheck()
     this.poke()
+  }
+
+  /** The slow re-check: a sweep that expects no work, and so takes one call and not both lanes. */
+  recheck(): void {
+    this.#mustSweep = this.#mustCall = true
+    this.sweptAt = performance.now()
+    this.#owner.onChange()
   }
 
   /** Makes the next call carry the timings that have not been sent. */

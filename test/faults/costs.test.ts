@@ -4,6 +4,8 @@ import { exchange } from '../../src/redis/generated/scripts.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
 import { completed, idleProcess, jobs } from './jobs.ts'
 
+const isSweep = (args: string[]) => args.some((arg) => arg.includes('"sweep"'))
+
 describe('what a server pays for', () => {
   test('200 queues and 1,000 pending requests take at most 4 connections', async ({ startServer, openRail }) => {
     const server = await startServer()
@@ -36,6 +38,8 @@ describe('what a server pays for', () => {
       await idleProcess(openRail({ url: server.url }), workers)
       process.off('warning', note)
       expect(warnings).toEqual([])
+      // The slow re-check begins only after a few seconds.
+      await until(async () => (await server.record(() => sleep(500))).some(isSweep))
       // A tenth of the minute's allowance. The whole minute is measured with the default timings.
       expect((await server.record(() => sleep(6000))).length).toBeLessThanOrEqual(12)
       expect((await server.clients()).length).toBeLessThanOrEqual(4)
@@ -50,7 +54,7 @@ describe('what a server pays for', () => {
     await until(() => workers.every((worker) => worker.healthy))
 
     // The slow re-check goes on beside this, job or no job, and is told apart by its sweep.
-    const isClaim = (args: string[]) => args[1] === exchange.sha && !args.some((arg) => arg.includes('"sweep"'))
+    const isClaim = (args: string[]) => args[1] === exchange.sha && !isSweep(args)
     await until(async () => !(await server.record(() => sleep(200))).some(isClaim))
     for (let done = 1; done <= 3; done++) {
       const commands = await server.record(async () => {

@@ -151,6 +151,18 @@ describe.concurrent('when connections break', () => {
     proxy.delay = 0
   })
 
+  test.for(['fair', 'listed'] as const)(
+    'the slow re-check finds a job whose notification was lost: %s',
+    async (queueOrder, { rail, redis, prefix }) => {
+      const worker = rail.work([jobs.handle(() => {}), defineQueue('other').handle(() => {})], { queueOrder })
+      await until(() => worker.healthy)
+      // As if a message had been sent: the server no longer counts the worker as waiting for one.
+      await until(async () => (await redis.del(`${prefix}:{jobs}:idle`)) === 1)
+      await rail.enqueue(jobs, {})
+      await completed(rail, 1)
+    },
+  )
+
   test('a stall shorter than the lease takes no job away', async ({ rail, startProxy, startWorker }) => {
     const proxy = await startProxy()
     const lease = 4 * LEASE
