@@ -41,6 +41,18 @@ export interface ConnectOptions extends RailOptions {
 const sentinelFields = check.options({ name: check.text(200), nodes: nodesRule })
 const confirmFields = check.options({ replicas: check.integer(1, 100) })
 
+export const railRules = {
+  prefix: check.when<string>(
+    (value) => typeof value === 'string' && /^[^\s{}\p{C}]{1,200}$/u.test(value),
+    '1 to 200 characters, with no braces or spaces',
+  ),
+  callTimeout: check.duration(1, DAY),
+  confirm: (value: unknown, name: string) =>
+    check.integer(1, 100)(confirmFields(value, name).replicas, `${name}.replicas`),
+  redis: clientOptionsRule,
+  logger: loggerRule,
+}
+
 const connectRules = {
   url: urlRule,
   sentinel: (value: unknown, name: string) => {
@@ -52,15 +64,7 @@ const connectRules = {
   },
   cluster: nodesRule,
   embedded: check.text(4096),
-  prefix: check.when<string>(
-    (value) => typeof value === 'string' && /^[^\s{}\p{C}]{1,200}$/u.test(value),
-    '1 to 200 characters, with no braces or spaces',
-  ),
-  callTimeout: check.duration(1, DAY),
-  confirm: (value: unknown, name: string) =>
-    check.integer(1, 100)(confirmFields(value, name).replicas, `${name}.replicas`),
-  redis: clientOptionsRule,
-  logger: loggerRule,
+  ...railRules,
 }
 const connectOptions = check.options(connectRules)
 

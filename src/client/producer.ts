@@ -97,6 +97,11 @@ export class Producer {
   /** Refuses new calls, and resolves when those in flight have ended. */
   async close(): Promise<void> {
     this.#isClosed = true
+    await this.flush()
+  }
+
+  /** Resolves when no call is in flight. */
+  async flush(): Promise<void> {
     while (this.#inFlight.size > 0) await Promise.allSettled(this.#inFlight)
   }
 

@@ -53,17 +53,22 @@ export async function listSchedules(store: Store, queue: string): Promise<Schedu
   return Array.from(found, ([name, json]) => parseSchedule(name, json))
 }
 
-/** Applies `plan` to some of the schedules that are due. One that has changed meanwhile is left alone. */
+/**
+ * Applies `plan` to some of the schedules that are due; or to a page of them all, and gives the next page's cursor.
+ * One that has changed meanwhile is left alone.
+ */
 export async function tickSchedules(
   store: Store,
   base: string,
   plan: (schedule: Schedule, now: number) => TickPlan,
-): Promise<void> {
-  const [now, , found] = await store.run<Page>(scripts.listSchedules, base, ['due'])
+  page = 'due',
+): Promise<string> {
+  const [now, cursor, found] = await store.run<Page>(scripts.listSchedules, base, [page])
   const args = pairs(found).flatMap(([name, json]) => [
     name,
     createHash('sha1').update(json).digest('hex'),
     JSON.stringify({ ...plan(parseSchedule(name, json), now), id: newId() }),
   ])
-  await store.run(scripts.tick, base, args)
+  if (page === 'due' || args.length > 0) await store.run(scripts.tick, base, args)
+  return cursor
 }

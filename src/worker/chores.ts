@@ -12,8 +12,8 @@ import type { Store } from '../redis/store.ts'
 /** How long after reading its source a relay may still add the jobs. Its receipt outlasts this. */
 export const RELAY_VALIDITY: number = 5 * MINUTE
 
-export function tick(store: Store, base: string, presentSince: number): Promise<void> {
-  return tickSchedules(store, base, (schedule, now) => planTick(schedule, now, presentSince))
+export async function tick(store: Store, base: string, presentSince: number): Promise<void> {
+  await tickSchedules(store, base, (schedule, now) => planTick(schedule, now, presentSince))
 }
 
 function encodeReply(text: string): string {

@@ -33,6 +33,8 @@ export class Crew {
   readonly producer: Producer
   readonly logger: Logger
   hasSuspect = false
+  /** Called after each change in any worker. Only the test kit sets it. */
+  onProgress: (() => void) | undefined
   readonly #members = new Map<string, CrewMember>()
   /** Every worker that has not ended, and whether it keeps the process alive. */
   readonly #workers = new Map<Stoppable, boolean>()

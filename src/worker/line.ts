@@ -55,6 +55,10 @@ export class Line {
   /** By `performance.now()`. */
   sweptAt = 0
   hasJoined = false
+  /** Jobs that the server has given it. */
+  claimed = 0
+  /** The server's time at which something next falls due, as last heard. */
+  wakeAt = Infinity
   readonly #owner: LineOwner
   // Two calls may be in flight, so that the server and this process work at the same time.
   readonly #freeLanes = ['a', 'b']
@@ -224,6 +228,8 @@ export class Line {
     const couldTakeSuspect =
       this.hasSuspects && request.extras?.suspect === undefined && this.#owner.isSuspectPlaceFree()
     this.hasWork = reply.more || hints !== this.#hints || couldTakeSuspect
+    this.claimed += reply.jobs.length
+    this.wakeAt = reply.wakeIn < 0 ? Infinity : reply.now + reply.wakeIn
     this.#setAlarm(reply.wakeIn)
     this.runner.settle(runs)
     if (runs.length > 0) this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])

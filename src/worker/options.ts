@@ -35,13 +35,14 @@ export interface WorkerSettings {
 export const middlewareRule: check.Rule<Middleware[]> = (value, name) =>
   [value].flat().map((each) => check.callable<Middleware>()(each, name))
 
-const workerOptions = check.options({
+export const workerRules = {
   concurrency: check.integer(1, 100_000),
   queueOrder: check.oneOf('fair', 'listed'),
   id: check.text(200),
   lease: check.duration(100, 24 * HOUR),
   middleware: middlewareRule,
-})
+}
+const workerOptions = check.options(workerRules)
 
 export function checkWorker(given: unknown, options: unknown): WorkerSettings {
   const handlers = Array.isArray(given)

@@ -2,8 +2,8 @@ import { performance } from 'node:perf_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
 import { decode } from '../model/codec.ts'
 import type { Handler } from '../model/definitions.ts'
-import { formatDuration, MAX_TIMER } from '../model/duration.ts'
-import { RailError, toError } from '../model/errors.ts'
+import { MAX_TIMER } from '../model/duration.ts'
+import { type RailError, toError } from '../model/errors.ts'
 import type { Job, Middleware, Outcome } from '../model/job.ts'
 import { Tally } from '../model/timings.ts'
 import { isTracing } from '../model/tracing.ts'
@@ -13,7 +13,7 @@ import { type Claim, ClaimedRun } from './claim.ts'
 import { execute, type Surroundings } from './execute.ts'
 import { lostError, Notebook, type NotebookOwner } from './notebook.ts'
 import { Run } from './run.ts'
-import type { Ending } from './verdict.ts'
+import { type Ending, timeoutError } from './verdict.ts'
 
 export interface RunnerOwner extends NotebookOwner {
   middleware: readonly Middleware[]
@@ -203,10 +203,7 @@ export class Runner implements Surroundings<ClaimedRun> {
       if (left > 0) {
         soonest = Math.min(soonest, left)
       } else {
-        const error = new RailError(
-          'TIMEOUT',
-          `The job timed out after ${formatDuration(timeout)}. Raise the queue's timeout, or split the work.`,
-        )
+        const error = timeoutError(timeout)
         this.abort(run, error, { state: 'failed', error })
       }
     }

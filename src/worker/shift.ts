@@ -251,5 +251,6 @@ export class Shift implements LineOwner, CrewMember {
       }
     }
     this.onProgress?.()
+    this.#crew.onProgress?.()
   }
 }

@@ -1,6 +1,7 @@
 // What follows from a run's outcome, by its queue's policy. Nothing here knows of Redis.
 
 import { encode } from '../model/codec.ts'
+import { formatDuration } from '../model/duration.ts'
 import { isPermanent, RailError, toError } from '../model/errors.ts'
 import type { Outcome } from '../model/job.ts'
 import { DEFAULT_POLICY, retryDelay } from '../model/policy.ts'
@@ -17,6 +18,11 @@ export type Verdict =
   | { outcome: 'postponed'; delay: number; hold?: 'group' | 'queue' }
   /** With an `error`, the job is dead. */
   | { outcome: 'interrupted'; error?: Error }
+
+export function timeoutError(timeout: number): RailError {
+  const remedy = `Raise the queue's timeout, or split the work`
+  return new RailError('TIMEOUT', `The job timed out after ${formatDuration(timeout)}. ${remedy}.`)
+}
 
 export function keepsResult({ handler: { source } }: Run): boolean {
   return source.kind === 'queue' && source.result !== undefined

@@ -58,15 +58,9 @@ export class QueueWorker implements Worker {
     )
   }
 
-  /** Whether it has looked at every queue, found nothing that could start, and has nothing left to do. */
-  get isIdle(): boolean {
-    const shift = this.#shift
-    return shift.isQuiet && !shift.hasChores && shift.lines.every((line) => !line.hasWork && !line.mustCall)
-  }
-
-  /** Looks at every queue now. */
-  recheck(): void {
-    for (const line of this.#shift.lines) line.sweep()
+  /** For the test kit. */
+  get shift(): Shift {
+    return this.#shift
   }
 
   on<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): this {

@@ -1,0 +1,136 @@
+import { clearTimeout, setTimeout } from 'node:timers'
+import * as check from '../model/check.ts'
+import { decode, encode } from '../model/codec.ts'
+import { type Handler, handlerRule } from '../model/definitions.ts'
+import { MAX_TIMER } from '../model/duration.ts'
+import { RailError, show } from '../model/errors.ts'
+import { newId } from '../model/ids.ts'
+import type { Middleware } from '../model/job.ts'
+import { attemptsRule } from '../model/policy.ts'
+import { prepareData } from '../model/prepare.ts'
+import { label } from '../model/sending.ts'
+import { isTracing } from '../model/tracing.ts'
+import { execute } from '../worker/execute.ts'
+import { middlewareRule } from '../worker/options.ts'
+import { Run } from '../worker/run.ts'
+import { UNSTORABLE_STEP } from '../worker/steps.ts'
+import { type Ending, judge, timeoutError, type Verdict } from '../worker/verdict.ts'
+import { type Recorded, Recorder } from './recorder.ts'
+
+export interface RunJobOptions {
+  /** Default 1. */
+  attempt?: number
+  id?: string
+  key?: string
+  group?: string
+  /** Default: now. */
+  dueAt?: Date
+  /** The results of steps that earlier runs recorded, by name. */
+  steps?: Record<string, unknown>
+  /** As a worker's. */
+  middleware?: Middleware | readonly Middleware[]
+  /** Aborting it interrupts the run, as a worker does whose grace is over. */
+  signal?: AbortSignal
+}
+
+export interface JobRun<Result = unknown> extends Recorded {
+  /** Where the job would now be: `delayed` for a retry or a postponement, and `waiting` after an interruption. */
+  state: 'completed' | 'delayed' | 'waiting' | 'dead'
+  result?: Result
+  /** Why the attempt failed. */
+  error?: Error
+  /** Why the result of a completed job could not be stored. */
+  resultError?: Error
+  /** Milliseconds until a delayed job runs again. */
+  delay?: number
+  /** What a postponement holds. */
+  hold?: 'group' | 'queue'
+  /** The steps recorded so far, for the `steps` of the next run. */
+  steps: Record<string, unknown>
+}
+
+const runJobOptions = check.options({
+  attempt: attemptsRule,
+  id: label,
+  key: label,
+  group: label,
+  dueAt: check.date,
+  steps: check.when<Record<string, unknown>>(check.isRecord, 'an object of results, by the name of the step'),
+  middleware: middlewareRule,
+  signal: check.when<AbortSignal>((value) => value instanceof AbortSignal, 'an AbortSignal'),
+})
+
+/** An interrupted handler is waited for, so that the test can look at what it cleaned up. */
+function runToEnd(
+  run: Run,
+  middleware: Middleware[],
+  signal: AbortSignal | undefined,
+  onMisuse: (error: Error) => void,
+): Promise<Ending> {
+  const { timeout } = run.handler.source.policy
+  const interrupt = (): void => run.abort(new RailError('INTERRUPTED', 'The test interrupted the run.'))
+  return new Promise((resolve) => {
+    const end = (ending: Ending): void => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', interrupt)
+      resolve(signal?.aborted ? { state: 'interrupted' } : ending)
+    }
+    const timeOut = (): void => {
+      const error = timeoutError(timeout)
+      run.abort(error)
+      end({ state: 'failed', error })
+    }
+    const timer = setTimeout(timeOut, Math.min(timeout, MAX_TIMER))
+    if (signal?.aborted) interrupt()
+    signal?.addEventListener('abort', interrupt)
+    execute(run, { middleware, isTraced: isTracing(), onOutcome: (_, outcome) => end(outcome), onMisuse })
+  })
+}
+
+function describe(verdict: Verdict): Omit<JobRun, keyof Recorded | 'steps'> {
+  switch (verdict.outcome) {
+    case 'completed': {
+      const { result, encoded, resultError } = verdict
+      if (resultError) return { state: 'completed', resultError }
+      return { state: 'completed', result: encoded === undefined ? result : decode(encoded) }
+    }
+    case 'failed':
+      return { state: verdict.delay === undefined ? 'dead' : 'delayed', error: verdict.error, delay: verdict.delay }
+    case 'postponed':
+      return { state: 'delayed', delay: verdict.delay, hold: verdict.hold }
+    case 'interrupted':
+      return { state: verdict.error ? 'dead' : 'waiting', error: verdict.error }
+  }
+}
+
+/**
+ * Runs a handler once, with no server, through the schema, codec, executor and retry policy that a worker uses.
+ * It rejects for data that `enqueue` would refuse, and for a mistake in the middleware or the backoff function.
+ */
+export async function runJob<Input, Result>(
+  handler: Handler<Input, Result>,
+  data: NoInfer<Input>,
+  options?: RunJobOptions,
+): Promise<JobRun<Result>> {
+  const { source } = handlerRule(handler, 'The first argument')
+  const given = runJobOptions(options, 'options')
+  const { attempt = 1, id = newId(), key, group, dueAt, steps = {}, middleware = [], signal } = given
+  const text = await prepareData(source.kind === 'queue' ? source : source.topic, data, 'data')
+  const recorder = new Recorder(
+    new Map(Object.entries(steps).map(([name, result]) => [name, encode(result, `options.steps[${show(name)}]`)])),
+  )
+  const traits = { failed: attempt - 1, key, group, dueAt, steps: recorder.steps.size }
+  const enqueuedAt = Math.min(Date.now(), dueAt ?? Infinity)
+  const run = new Run({ id, enqueuedAt, traits, data: text, bytes: Buffer.byteLength(text) }, handler, recorder)
+
+  const mistakes: Error[] = []
+  const onMisuse = (error: Error): void => void mistakes.push(error)
+  const verdict = judge(run, await runToEnd(run, middleware, signal, onMisuse), onMisuse)
+  if (mistakes[0]) throw mistakes[0]
+  const stored = [...recorder.steps].filter(([, result]) => !result.startsWith(UNSTORABLE_STEP))
+  return {
+    ...describe(verdict),
+    ...recorder.recorded,
+    steps: Object.fromEntries(stored.map(([name, result]) => [name, decode(result)])),
+  } as JobRun<Result>
+}

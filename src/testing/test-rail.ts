@@ -1,0 +1,74 @@
+import { tmpdir } from 'node:os'
+import { connect, type RailOptions, railRules } from '../connect.ts'
+import * as check from '../model/check.ts'
+import type { Handler } from '../model/definitions.ts'
+import { type Duration, SECOND } from '../model/duration.ts'
+import type { Rail } from '../rail.ts'
+import { startEmbedded } from '../redis/embedded.ts'
+import type { Crew } from '../worker/crew.ts'
+import { Clock } from './clock.ts'
+import { drain, type Drained, type DrainOptions } from './drain.ts'
+import { Rest } from './rest.ts'
+
+export interface TestRailOptions extends RailOptions {
+  /** The time at which the rail's clock starts. Default: the real time. */
+  now?: Date
+}
+
+export interface AdvanceOptions {
+  /** The time passes as if no worker were up, so that each schedule's `missed` applies. Default false. */
+  outage?: boolean
+}
+
+/** A rail on a server of its own, with a clock that the test moves. */
+export interface TestRail extends Rail {
+  /** For other clients and processes. They go by the real clock. */
+  readonly url: string
+  /** Runs every job that is due for these handlers, and those that they enqueue, then stops its worker. */
+  drain(handlers: Handler | readonly Handler[], options?: DrainOptions): Promise<Drained>
+  /** Moves the clock. Workers that are up run each job as it falls due; other jobs and ticks wait for the next one. */
+  advance(duration: Duration, options?: AdvanceOptions): Promise<void>
+  /** The time on the rail's clock. */
+  now(): Promise<Date>
+}
+
+/** A handler that is still running after this long may be waiting for the test, so `advance` goes on without it. */
+const PATIENCE = SECOND
+
+const testRailOptions = check.options({ ...railRules, now: check.date })
+const advanceOptions = check.options({ outage: check.boolean })
+
+/** A crew ends its heartbeat's thread with its last worker, and starting one costs more than a whole `drain`. */
+function keepHeartbeat(crew: Crew): void {
+  const placeholder = { stop: async (): Promise<void> => {}, abandon: (): void => crew.dismiss(placeholder) }
+  crew.enrol(placeholder)
+  crew.letGo(placeholder)
+}
+
+/** Starts a server that keeps nothing on disk. It ends when the rail is closed, or else with this process. */
+export async function testRail(options?: TestRailOptions): Promise<TestRail> {
+  const start = testRailOptions(options, 'options').now
+  const { now: _, ...railOptions } = options ?? {}
+  const server = await startEmbedded(tmpdir(), { persist: false })
+  const rail = connect(server.url, railOptions)
+  const closeRail = rail.close.bind(rail)
+  const clock = new Clock(rail.store, new Rest(rail.crew))
+  keepHeartbeat(rail.crew)
+  if (start !== undefined) await clock.set(start)
+
+  const additions: Omit<TestRail, Exclude<keyof Rail, 'close'>> = {
+    url: server.url,
+    drain: (handlers, given) => drain(rail, clock, handlers, given),
+    async advance(duration, given) {
+      const ms = check.duration()(duration, 'The duration')
+      await (advanceOptions(given, 'options').outage ? clock.leap(ms, PATIENCE) : clock.walk(ms, PATIENCE))
+    },
+    now: async () => new Date(await clock.now()),
+    async close(given) {
+      // What still runs at the end of a test is usually waiting for something that will never come.
+      await closeRail(given ?? { grace: 0 })
+      await server.stop()
+    },
+  }
+  return Object.assign(rail, additions)
+}
