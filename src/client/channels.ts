@@ -50,6 +50,7 @@ export class Channels {
 
     return new Promise((resolve, reject) => {
       let isLive = false
+      let isRefused = false
       // Sockets do not keep the process alive, and a listener must.
       const keepAlive = setInterval(() => {}, MAX_TIMER)
       const late = `Could not start listening within ${formatDuration(connection.callTimeout)}. Check that the server is up and can be reached.`
@@ -63,11 +64,15 @@ export class Channels {
       }
       const unlisten = subscriber.listen(name, {
         onMessage: (message) => void guarded(() => onMessage(decode(message))),
-        onRefused: (error) =>
-          isLive ? this.#logger.error(`No longer listening to ${show(channel.name)}. ${error.message}`) : stop(error),
+        onRefused: (error) => {
+          if (!isLive) stop(error)
+          else if (!isRefused) this.#logger.error(`No longer listening to ${show(channel.name)}. ${error.message}`)
+          isRefused = true
+        },
         onLive: () => {
           if (isLive) void guarded(() => onGap?.())
           isLive = true
+          isRefused = false
           clearTimeout(deadline)
           resolve(async () => stop())
         },

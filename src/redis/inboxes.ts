@@ -17,18 +17,20 @@ export interface FinishedBatch {
   rejected: { index: number; reason: string }[]
 }
 
-/** Finishes a batch, and with a `newToken` begins the next. It gives nothing if the inbox is empty. */
+/** Finishes a batch, and with `wantsMore` begins the next. It gives nothing if the inbox is empty. */
 export async function turnInbox(
   store: Store,
   list: string,
   caller: string,
-  newToken: string,
+  wantsMore: boolean,
   finished?: FinishedBatch,
 ): Promise<InboxBatch | undefined> {
   const rejected = finished?.rejected.flatMap(({ index, reason }) => [String(index), reason]) ?? []
-  const args = [list, caller, newToken, finished?.token ?? '', ...rejected]
+  const args = [list, caller, wantsMore ? '1' : '', finished?.token ?? '', ...rejected]
   const reply = await store.run<[number, Buffer, Buffer[]] | null>(scripts.inbox, store.keys.inbox(list), args, {
     asBytes: true,
+    // A batch that a failover undid would be read again under other ids.
+    confirm: true,
   })
   return reply ? { now: reply[0], token: reply[1].toString(), items: reply[2] } : undefined
 }
@@ -40,8 +42,9 @@ export async function awaitItem(store: Store, link: Link, list: string, seconds:
 
 export async function countInbox(store: Store, list: string): Promise<{ waiting: number; rejected: number }> {
   const base = store.keys.inbox(list)
+  const isList = (await store.read<string>(list, 'type', [list])) === 'list'
   const [listed, processing, rejected] = await Promise.all([
-    store.read<number>(list, 'llen', [list]),
+    isList ? store.read<number>(list, 'llen', [list]) : 0,
     store.read<number>(base, 'llen', [`${base}processing`]),
     store.read<number>(base, 'xlen', [`${base}rejected`]),
   ])

@@ -1,6 +1,8 @@
 // Where everything is stored. Each function gives the start of a family of keys, which share a hash slot; the scripts
 // add the rest, as ARCHITECTURE.md lists.
 
+import { tagBeside } from './routes.ts'
+
 /** A name as it stands in a key, where it can be neither a hash tag nor a pattern. */
 function escape(name: string): string {
   return encodeURIComponent(name).replaceAll('*', '%2A')
@@ -30,8 +32,7 @@ export class Keys {
 
   /** In the slot of the list, whose key is the user's own. */
   inbox(list: string): string {
-    const tag = /^[^{]*\{([^}]+)\}/.exec(list)?.[1] ?? list
-    return `${this.#prefix}:{${tag}}:inbox:${escape(list)}:`
+    return `${this.#prefix}:{${tagBeside(list)}}:inbox:${escape(list)}:`
   }
 
   catalogue(list: Catalogue): string {

@@ -7,6 +7,8 @@ import { type Address, type ClientOptions, describeAddress, type Target } from '
 
 // Sentinel promotes a replica some seconds before it demotes the old primary, whose writes are then lost.
 const SENTINEL_POLL = 500
+// A Cluster redirects calls by itself, but says nothing to a dedicated link whose key has moved.
+const CLUSTER_POLL = 5000
 
 function demotedError(name: string): Error {
   return new Error(`${name} is no longer a primary`)
@@ -19,8 +21,8 @@ export class Links {
   readonly #finder: RouteFinder
   readonly #opening = new Map<string, Promise<Link>>()
   readonly #open = new Map<string, Link>()
-  /** Every link that is not closed, the dedicated ones too. */
-  readonly #all = new Set<Link>()
+  /** Every link that is not closed. A dedicated one has its key. */
+  readonly #all = new Map<Link, string | undefined>()
   /** By server: the leniency for its next link. */
   readonly #leniency = new Map<string, number>()
   /** Servers that have stopped being primaries at some time. */
@@ -40,11 +42,7 @@ export class Links {
 
   /** The link for a key, if there is one that can be used at once. */
   ready(key: string): Link | undefined {
-    if (this.target.kind === 'sentinel' && performance.now() - this.#foundAt > SENTINEL_POLL) {
-      // After a quiet spell, the primary is looked up before anything is written to it.
-      if (performance.now() - this.#foundAt > 4 * SENTINEL_POLL) this.#isStale = true
-      else this.#findRoutes().catch(() => {})
-    }
+    if (this.target.kind !== 'single') this.#poll(this.target.kind === 'sentinel')
     const route = this.#isStale ? undefined : this.#routeOf(key)
     return route && this.#open.get(route.name)
   }
@@ -55,7 +53,7 @@ export class Links {
 
   /** A link of the caller's own to the key's server, for a subscription or a blocking command. */
   async dedicated(key: string, silenceMs: number): Promise<Link> {
-    const link = await this.#connect(await this.#addressOf(key), this.target.client, silenceMs)
+    const link = await this.#connect(await this.#addressOf(key), this.target.client, silenceMs, key)
     const name = describeAddress(link.address)
     if (!this.#demoted.has(name)) return link
     // The address may still lead to the old primary, which would never refuse a subscriber, and so would keep it.
@@ -83,12 +81,19 @@ export class Links {
   leave(address: Address): void {
     const name = describeAddress(address)
     this.#demoted.add(name)
-    for (const link of this.#all) if (describeAddress(link.address) === name) link.close(demotedError(name))
+    for (const link of this.#all.keys()) if (describeAddress(link.address) === name) link.close(demotedError(name))
   }
 
   close(): void {
     this.#isClosed = true
-    for (const link of this.#all) link.close()
+    for (const link of this.#all.keys()) link.close()
+  }
+
+  #poll(isSentinel: boolean): void {
+    const age = performance.now() - this.#foundAt
+    // After a quiet spell, the primary is looked up before anything is written to it.
+    if (isSentinel && age > 4 * SENTINEL_POLL) this.#isStale = true
+    else if (!this.#finding && age > (isSentinel ? SENTINEL_POLL : CLUSTER_POLL)) this.#findRoutes().catch(() => {})
   }
 
   #routeOf(key: string): Route | undefined {
@@ -121,6 +126,9 @@ export class Links {
         this.#routes = routes
         this.#isStale = false
         for (const { address } of former) this.leave(address)
+        for (const [link, key] of this.#all) {
+          if (key !== undefined && this.#routeOf(key)?.name !== describeAddress(link.address)) link.close()
+        }
       })
       .finally(() => {
         this.#finding = undefined
@@ -155,11 +163,11 @@ export class Links {
     return opening
   }
 
-  async #connect(address: Address, options: ClientOptions, silenceMs: number): Promise<Link> {
+  async #connect(address: Address, options: ClientOptions, silenceMs: number, key?: string): Promise<Link> {
     if (this.#isClosed) throw closedError()
     const name = describeAddress(address)
     const link = new Link(address, options, silenceMs, this.#leniency.get(name) ?? 1)
-    this.#all.add(link)
+    this.#all.set(link, key)
     void link.closed.then(() => {
       this.#all.delete(link)
       this.#leniency.set(name, link.nextLeniency)

@@ -1,11 +1,13 @@
 // The verbs of a producer.
 
+import { createHash } from 'node:crypto'
 import { decode } from '../model/codec.ts'
-import type { ErrorInfo } from '../model/errors.ts'
+import { type ErrorInfo, hasCode } from '../model/errors.ts'
 import type { Outgoing } from '../model/prepare.ts'
 import type { EventSettings, JobSettings, Reply } from '../model/sending.ts'
 import type { CallOptions } from './connection.ts'
 import * as scripts from './generated/scripts.ts'
+import type { Script } from './link.ts'
 import { pairs, type Store } from './store.ts'
 
 /** Jobs with fixed ids that come from another slot. */
@@ -29,6 +31,14 @@ export interface Admission {
 // As in lua/lib/records.lua.
 const INLINE_BYTES = 4096
 const ALL_ADDED: Admission = {}
+const BACKLOG_WHEN_FULL = 1000
+
+let scriptWhenFull: Script | undefined
+
+function enqueueWhenFull(): Script {
+  const source = scripts.enqueue.source.replace('#!lua', '#!lua flags=allow-oom')
+  return (scriptWhenFull ??= { source, sha: createHash('sha1').update(source).digest('hex'), writes: true })
+}
 
 function isSmall(data: string): boolean {
   return data.length * 3 <= INLINE_BYTES || (data.length <= INLINE_BYTES && Buffer.byteLength(data) <= INLINE_BYTES)
@@ -48,8 +58,18 @@ export async function addJobs(
     args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
   }
   if (!plain || limits.maxWaiting !== undefined || limits.relay) args[1] = JSON.stringify({ ...limits, plain })
-  const answer = await store.change(scripts.enqueue, base, args, options)
-  return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
+  try {
+    const answer = await store.change(scripts.enqueue, base, args, options)
+    return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
+  } catch (error) {
+    if (!limits.relay || !hasCode(error, 'SERVER_FULL')) throw error
+    // The source may be what fills the server, and only workers can make room. They are given a little at a time.
+    const maxWaiting = Math.min(limits.maxWaiting ?? Infinity, BACKLOG_WHEN_FULL)
+    args[1] = JSON.stringify({ ...limits, maxWaiting, plain })
+    const admission = JSON.parse((await store.change(enqueueWhenFull(), base, args, options)) || '{}') as Admission
+    if (admission.full) throw error
+    return admission
+  }
 }
 
 export interface Publication {

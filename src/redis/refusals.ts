@@ -22,6 +22,7 @@ function codeOf(refusal: Error): string {
 
 export function remedyFor(refusal: Error, isCluster: boolean): (typeof REMEDIES)[string] {
   if (refusal.message.startsWith('ERR max number of clients')) return 'wait'
+  if (refusal.message.startsWith('ERR WAIT cannot be used with replica')) return 'leave'
   const remedy = REMEDIES[codeOf(refusal)]
   return remedy === 'reroute' && !isCluster ? undefined : remedy
 }

@@ -16,6 +16,20 @@ export function slotOf(key: string): number {
   return new Command('get', [key]).getSlot() ?? 0
 }
 
+const numberTags = new Map<number, string>()
+
+/** A hash tag that puts other keys in the slot of this one. */
+export function tagBeside(key: string): string {
+  const tag = /^[^{]*\{([^}]+)\}/.exec(key)?.[1] ?? key
+  if (!tag.includes('}')) return tag
+  // No tag can hold that brace, so the first number with the same slot stands in. Every slot has one below 110,000.
+  const slot = slotOf(key)
+  for (let number = 0; !numberTags.has(slot); number++) {
+    if (slotOf(String(number)) === slot) numberTags.set(slot, String(number))
+  }
+  return numberTags.get(slot)!
+}
+
 function route(from: number, to: number, address: Address): Route {
   return { from, to, address, name: describeAddress(address) }
 }

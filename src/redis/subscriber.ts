@@ -15,6 +15,10 @@ const PING_EVERY = 5000
 // Other workers take the loss of this connection as a sign of death, so it is not given up for a short stall.
 const SILENCE = 11_000
 
+function isDenial(error: unknown): error is Error {
+  return isReplyError(error) && /^(NOPERM|NOAUTH|WRONGPASS)/.test(error.message)
+}
+
 /** A rail's one connection for Pub/Sub. It is opened for the first listener, and reopened for as long as there is one. */
 export class Subscriber {
   readonly #connection: Connection
@@ -53,12 +57,18 @@ export class Subscriber {
     this.#isRunning = true
     while (this.#channels.size > 0 && !this.#connection.isClosed) {
       const links = await this.#connection.links().catch(() => undefined)
-      const link = await links?.dedicated(this.#anchor, SILENCE).catch(() => undefined)
+      const link = await links?.dedicated(this.#anchor, SILENCE).catch((error: unknown) => this.#onNoLink(error))
       if (link) await this.#serve(link)
       links?.reroute()
       await sleep(retryPause(this.#tries++), undefined, { ref: false })
     }
     this.#isRunning = false
+  }
+
+  #onNoLink(error: unknown): undefined {
+    if (!isDenial(error)) return
+    for (const listeners of this.#channels.values())
+      for (const listener of listeners) listener.onRefused(explainRefusal(error))
   }
 
   async #serve(link: Link): Promise<void> {
@@ -82,7 +92,7 @@ export class Subscriber {
         for (const listener of remaining()) listener.onLive()
       },
       (error: unknown) => {
-        if (isReplyError(error) && /^NO(PERM|AUTH)/.test(error.message)) {
+        if (isDenial(error)) {
           for (const listener of remaining()) listener.onRefused(explainRefusal(error))
         } else link.close()
       },

@@ -10,20 +10,35 @@ async function changeSubscription(store: Store, name: string, action: string[]):
   return skipped === '' ? undefined : Number(skipped)
 }
 
-export async function subscribe(store: Store, { name, topic, policy, from }: Subscription): Promise<void> {
+function pointOf(from: Subscription['from']): string {
+  return typeof from === 'number' ? String(Math.max(0, from)) : from
+}
+
+async function trimTopicOf(store: Store, subscription: string): Promise<void> {
+  while (await store.run(scripts.trimTopic, store.keys.topic(subscription.split('/')[0]!)));
+}
+
+/** `isFirst` is false for a worker that has subscribed before, and has had to start afresh. */
+export async function subscribe(
+  store: Store,
+  { name, topic, policy, from }: Subscription,
+  isFirst = true,
+): Promise<void> {
   await Promise.all([declareQueue(store, name, policy), enlist(store, 'topics', topic.name)])
-  await changeSubscription(store, name, ['create', String(from)])
+  await changeSubscription(store, name, [isFirst ? 'create' : 'revive', pointOf(from)])
 }
 
 /** Gives the number of events that were skipped, or nothing if there is no such subscription. */
-export function seek(store: Store, name: string, from: Subscription['from']): Promise<number | undefined> {
-  return changeSubscription(store, name, ['seek', String(from)])
+export async function seek(store: Store, name: string, from: Subscription['from']): Promise<number | undefined> {
+  const skipped = await changeSubscription(store, name, ['seek', pointOf(from)])
+  if (skipped) await trimTopicOf(store, name)
+  return skipped
 }
 
 /** Stops a subscription's reading, and lets the topic be trimmed past it. False if there is no such subscription. */
 export async function endSubscription(store: Store, name: string): Promise<boolean> {
   const existed = (await changeSubscription(store, name, ['end'])) !== undefined
-  while (await store.run(scripts.trimTopic, store.keys.topic(name.split('/')[0]!)));
+  await trimTopicOf(store, name)
   return existed
 }
 

@@ -34,14 +34,22 @@ function readItem(bytes: Buffer, routes: Routes): { queue: Queue; item: Record<s
   throw new Error(`${problem}. The types are ${[...routes.keys()].join(', ')}.`)
 }
 
-/** A schema that allows no unknown fields gets the item without its `type`. */
-function prepareWithoutType(
+function countIssues(error: unknown): number {
+  return hasCode(error, 'INVALID_DATA') && Array.isArray(error.cause) ? error.cause.length : 0
+}
+
+/** A schema that allows no unknown fields gets the item without its `type`. If both fail, the closer fit is reported. */
+async function prepareWithoutType(
   queue: Queue,
   { type: _type, ...rest }: Record<string, unknown>,
   error: unknown,
-): string | Promise<string> {
-  if (!queue.schema || !hasCode(error, 'INVALID_DATA')) throw error
-  return prepareData(queue, rest, 'data')
+): Promise<string> {
+  if (countIssues(error) === 0) throw error
+  try {
+    return await prepareData(queue, rest, 'data')
+  } catch (second) {
+    throw countIssues(second) < countIssues(error) ? second : error
+  }
 }
 
 /** The same batch always gives the same job ids. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Producer } from '../client/producer.ts'
 import { MAX_TIMER } from '../model/duration.ts'
 import { hasCode, show, toError } from '../model/errors.ts'
-import { newId, randomToken } from '../model/ids.ts'
+import { randomToken } from '../model/ids.ts'
 import type { Logger } from '../model/logger.ts'
 import { enlist } from '../redis/catalogue.ts'
 import { awaitItem, type FinishedBatch, type InboxBatch, turnInbox } from '../redis/inboxes.ts'
@@ -37,6 +37,7 @@ export class ListInbox implements Inbox {
   readonly #keepAlive: NodeJS.Timeout = setInterval(() => {}, MAX_TIMER)
   readonly #running: Promise<void>
   #link: Link | undefined
+  #releasing: Promise<unknown> | undefined
 
   constructor(store: Store, producer: Producer, logger: Logger, list: string, routes: Routes) {
     this.#store = store
@@ -50,7 +51,7 @@ export class ListInbox implements Inbox {
   async stop(): Promise<void> {
     this.#stopped.abort()
     this.#link?.close()
-    await Promise.race([this.#running, sleep(LAST_WORDS, undefined, { ref: false })])
+    await Promise.race([this.#running.then(() => this.#releasing), sleep(LAST_WORDS, undefined, { ref: false })])
     clearInterval(this.#keepAlive)
   }
 
@@ -75,18 +76,14 @@ export class ListInbox implements Inbox {
 
   /** Returns true when the list is empty, and false if another process is at work on it. */
   async #drain(): Promise<boolean> {
-    let batch = await turnInbox(this.#store, this.#list, this.#name, newId())
+    let batch = await turnInbox(this.#store, this.#list, this.#name, true)
     while (batch?.token) {
       const { finished, queues } = await this.#enqueue(batch)
       const { token } = batch
-      batch = await turnInbox(
-        this.#store,
-        this.#list,
-        this.#name,
-        this.#stopped.signal.aborted ? '' : newId(),
-        finished,
+      batch = await turnInbox(this.#store, this.#list, this.#name, !this.#stopped.signal.aborted, finished)
+      this.#releasing = Promise.allSettled(
+        queues.map(({ name }) => releaseRelay(this.#store, this.#store.keys.queue(name), token)),
       )
-      for (const { name } of queues) releaseRelay(this.#store, this.#store.keys.queue(name), token).catch(() => {})
       const [first] = finished.rejected
       if (first)
         this.#logger.warn(

@@ -89,7 +89,7 @@ export class Shift implements LineOwner, CrewMember {
           ...this.#settings.handlers.map(({ source }) =>
             source.kind === 'queue'
               ? declareQueue(this.store, source.name, source.policy)
-              : subscribe(this.store, source),
+              : subscribe(this.store, source, isFirst),
           ),
         ])
         if (this.isStopping) return

@@ -7,7 +7,7 @@ local call = require('call')
 local queue = require('queue')
 local topic = require('topic')
 local state, EVENTS = queue.state, topic.EVENTS
-local CONSUMER, BATCH_BYTES, INLINE_BYTES = 'ticketrail', 4 * 1024 * 1024, 4096
+local CONSUMER, INLINE_BYTES, ACK_BATCH = 'ticketrail', 4096, 1000
 local feed = { escapedName = string.match(call.base, '}/(.*):$') }
 
 local function groupName()
@@ -17,13 +17,24 @@ end
 -- Puts the consumer group at the cursor, creating it if it is gone.
 local function alignGroup()
   local at = state.feed
-  local read = string.format('%d', at.read)
-  if redis.pcall('XGROUP', 'CREATE', EVENTS, at.group, at.cursor, 'MKSTREAM', 'ENTRIESREAD', read).err then
-    redis.call('XGROUP', 'SETID', EVENTS, at.group, at.cursor, 'ENTRIESREAD', read)
+  redis.pcall('XGROUP', 'CREATE', EVENTS, at.group, at.cursor, 'MKSTREAM')
+  -- A stream that was deleted and made again counts its entries from 0, which would falsify the lag that it reports.
+  redis.pcall('XSETID', EVENTS, topic.lastId(), 'ENTRIESADDED', string.format('%d', topic.state.published))
+  redis.call('XGROUP', 'SETID', EVENTS, at.group, at.cursor, 'ENTRIESREAD', string.format('%d', at.read))
+end
+
+local function acknowledgeIds(ids)
+  for first = 1, #ids, ACK_BATCH do
+    redis.call('XACK', EVENTS, state.feed.group, unpack(ids, first, math.min(#ids, first + ACK_BATCH - 1)))
   end
 end
 
--- Moves the cursor to just before the first event at or after `from`: 'start', 'now', or milliseconds.
+local function acknowledgeEntries(entries)
+  for at = 1, #entries do entries[at] = entries[at][1] end
+  acknowledgeIds(entries)
+end
+
+-- Moves the cursor to just before the first event at or after `from`: 'start', 'now', milliseconds or an id.
 function feed.moveTo(from)
   local at = state.feed or { group = groupName() }
   state.feed = at
@@ -39,11 +50,29 @@ function feed.moveTo(from)
   queue.hasNews = true
 end
 
--- The subscription's `state` is gone. It goes on from its group's oldest unfinished event, or else from the start.
+-- The subscription's `state` is gone. It goes on from its group's oldest event that has no job, or else from the start.
 function feed.restore()
-  if redis.call('SISMEMBER', topic.SUBSCRIPTIONS, feed.escapedName) == 0 then return end
   local delivered = topic.groups()[groupName()]
-  feed.moveTo(delivered and '(' .. delivered or 'start')
+  if not delivered and redis.call('SISMEMBER', topic.SUBSCRIPTIONS, feed.escapedName) == 0 then return end
+  local hasJobs = redis.call('EXISTS', call.base .. 'jobs') == 1
+  local pending = delivered and not hasJobs and topic.oldestPending(groupName())
+  redis.call('SADD', topic.SUBSCRIPTIONS, feed.escapedName)
+  feed.moveTo(pending or delivered and '(' .. delivered or 'start')
+  -- The count of replays is lost too, and the time is a count that no job has.
+  state.replays = hasJobs and call.ms or nil
+  state.feed.replays = state.replays
+end
+
+-- Mends what was changed from outside, and trims the topic.
+function feed.sweep()
+  redis.call('SADD', topic.SUBSCRIPTIONS, feed.escapedName)
+  local group, base = state.feed.group, call.base
+  if topic.groups()[group] ~= state.feed.cursor then alignGroup() end
+  -- A pending entry without a job would hold back trimming for ever.
+  if state.running == 0 and redis.call('EXISTS', base .. 'waiting', base .. 'delayed', base .. 'suspects') == 0 then
+    acknowledgeEntries(redis.call('XPENDING', EVENTS, group, '-', '+', ACK_BATCH))
+  end
+  topic.trim()
 end
 
 -- Returns the count of unread events, and since when the oldest of them has been due.
@@ -72,12 +101,13 @@ end
 
 -- Makes jobs of up to `count` events, appends them to `ids` and `found`, and says whether more are unread.
 function feed.read(count, ids, found)
-  local at, published, large = state.feed, topic.state.published, topic.state.large
+  local at, published = state.feed, topic.state.published
   if count <= 0 or published <= at.read then return published > at.read end
-  if large and at.read < large.last then count = math.max(1, math.min(count, math.floor(BATCH_BYTES / large.bytes))) end
+  count = topic.fitting(at.read, count)
   local events = readGroup(count)
-  if not events[1] or select(2, topic.parseId(events[1][1])) ~= at.read + 1 then
+  if not events[1] or topic.numberOf(events[1][1]) ~= at.read + 1 then
     -- The group was lost, or moved from outside. The cursor is the authority.
+    acknowledgeEntries(events)
     alignGroup()
     events = readGroup(count)
   end
@@ -99,8 +129,10 @@ function feed.read(count, ids, found)
 
   -- Events that were deleted from the stream count as enqueued too, so that the ledger shows their loss.
   at.cursor = events[1] and events[#events][1] or topic.lastId()
-  local read = select(2, topic.parseId(at.cursor))
-  state.enqueued, at.read = state.enqueued + read - at.read, read
+  local read = topic.numberOf(at.cursor)
+  local passed = read - at.read
+  state.enqueued, at.read = state.enqueued + passed, read
+  if passed > #events then alignGroup() end
   return published > read
 end
 
@@ -111,7 +143,7 @@ function feed.acknowledge(ids)
   if not finished then
     finished = {}
     queue.beforeSave(function()
-      redis.call('XACK', EVENTS, state.feed.group, unpack(finished))
+      acknowledgeIds(finished)
       queue.count('untrimmed', #finished)
       if state.untrimmed >= 1000 or state.running == 0 and state.feed.read >= topic.state.published then
         -- Trimming reads this subscription's cursor from its key.

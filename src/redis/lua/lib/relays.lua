@@ -1,6 +1,6 @@
 -- The receipt of a relay: the ids that have been added from one origin, such as a batch of an inbox.
--- It lasts until the source has deleted its own record, and some minutes more. A sender that was frozen for longer than
--- that is past its `validUntil`, and is refused.
+-- It lasts until the source has deleted its own record. Then the ids go, and for some minutes the bare receipt stands
+-- for them all. A sender that was frozen for longer than that is past its `validUntil`, and is refused.
 
 local call = require('call')
 local receipts = require('receipts')
@@ -10,18 +10,17 @@ local relays = {}
 -- Returns false if the sender is too late.
 function relays.open(settings)
   if call.ms > settings.validUntil then return false end
-  local ids = require('split')(redis.call('HGET', receipts.ANSWERS, settings.origin) or '')
-  local known, relay = {}, {}
+  local added = redis.call('HGET', receipts.ANSWERS, settings.origin)
+  local isReleased = not added and redis.call('ZSCORE', call.base .. 'receipts', settings.origin)
+  local ids, known, relay = require('split')(added or ''), {}, {}
   for _, id in ipairs(ids) do known[id] = true end
 
   function relay.has(id)
-    return known[id]
+    return isReleased or known[id]
   end
 
-  function relay.hasAny(first)
-    for at = first, #ids > 0 and #ARGV or 0, 2 do
-      if known[ARGV[at]] then return true end
-    end
+  function relay.hasAny()
+    return isReleased or #ids > 0
   end
 
   function relay.add(id)
@@ -29,10 +28,15 @@ function relays.open(settings)
   end
 
   function relay.save()
-    receipts.keep(settings.origin, call.ms + UNRELEASED_LIFE, table.concat(ids, ','))
+    if not isReleased then receipts.keep(settings.origin, call.ms + UNRELEASED_LIFE, table.concat(ids, ',')) end
   end
 
   return relay
+end
+
+function relays.release(origin)
+  redis.call('HDEL', receipts.ANSWERS, origin)
+  receipts.keep(origin, call.ms + receipts.LIFE)
 end
 
 return relays

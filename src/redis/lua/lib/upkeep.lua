@@ -18,7 +18,7 @@ function upkeep.sweep(epoch, notices)
   require('receipts').prune()
   require('keys').prune()
   if state.kept > 0 then require('retention').trim() end
-  if state.feed then require('topic').trim() end
+  if state.feed then require('feed').sweep() end
   notices.epochs = redis.call('SMEMBERS', held.WORKERS)
   notices.claims = {}
   for _, claim in ipairs(select(2, held.read(epoch))) do notices.claims[claim.token] = claim.ids end

@@ -49,7 +49,7 @@ local function walkUnread(source, _, id, visit)
   local topic, feed = require('topic'), require('feed')
   local after = id and select(2, topic.parseId(id)) > state.feed.read and id or state.feed.cursor
   while true do
-    local page = redis.call('XRANGE', topic.EVENTS, '(' .. after, '+', 'COUNT', topic.state.large and 1 or PAGE)
+    local page = redis.call('XRANGE', topic.EVENTS, '(' .. after, '+', 'COUNT', topic.fitting(topic.numberOf(after), PAGE))
     if #page == 0 then return true end
     for _, event in ipairs(page) do
       after = event[1]

@@ -41,7 +41,7 @@ local function addEach(settings, answer)
     answer.stale = true
     return
   end
-  if settings.plain and room >= (#ARGV - FIRST + 1) / 2 and not (relay and relay.hasAny(FIRST)) then
+  if settings.plain and room >= (#ARGV - FIRST + 1) / 2 and not (relay and relay.hasAny()) then
     require('admission').addPlain(FIRST, #ARGV)
     for at = FIRST, relay and #ARGV or 0, 2 do relay.add(ARGV[at]) end
   else

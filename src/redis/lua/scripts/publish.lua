@@ -8,7 +8,7 @@
 local call = require('call')
 local topic = require('topic')
 local state = topic.state
-local KEY_HASH, HOLDS, LARGE_BYTES = call.base .. 'keys', call.base .. 'keys:held', 16384
+local KEY_HASH, HOLDS, LARGE_BYTES = call.base .. 'keys', call.base .. 'keys:held', 4096
 
 local function pruneKeys()
   local due = redis.call('ZRANGEBYSCORE', HOLDS, 0, call.ms, 'LIMIT', 0, 2000)
@@ -45,13 +45,12 @@ return require('receipts').once(ARGV[2], function()
         redis.call('XADD', topic.EVENTS, id, 'data', data)
       end
       number = number + 1
-      -- Subscriptions read fewer events at a time until they are past the last large one.
-      if #data > LARGE_BYTES then state.large = { last = number, bytes = math.max(#data, state.large and state.large.bytes or 0) } end
+      if #data > LARGE_BYTES then topic.noteLarge(number, #data) end
     end
   end
   state.published = number
-  topic.save()
   topic.trim()
+  topic.save()
   for _, escaped in ipairs(redis.call('SMEMBERS', topic.SUBSCRIPTIONS)) do require('notify').wakeOne(topic.baseOf(escaped)) end
   return cjson.encode(answer)
 end)

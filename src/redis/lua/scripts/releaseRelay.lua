@@ -2,5 +2,4 @@
 -- The source of a relay has deleted its record, so the receipt may go in some minutes.
 -- ARGV: clock, origin.
 
-local receipts = require('receipts')
-receipts.keep(ARGV[2], require('call').ms + receipts.LIFE)
+require('relays').release(ARGV[2])
