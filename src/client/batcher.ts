@@ -16,6 +16,14 @@ interface Waiting<Settings> extends Outgoing<Settings> {
 const MAX_ITEMS = 1000
 const MAX_CHARACTERS = 1024 * 1024
 
+// This many calls are sent without waiting for the rest of their turn, so that the server works while those are prepared.
+const HEAD_START = 50
+
+// A resend can overtake a batch that is in flight beside it, which must not happen within a group.
+function hasGroup({ settings }: Outgoing<unknown>): boolean {
+  return (settings as { group?: string } | undefined)?.group !== undefined
+}
+
 function endOfBatch(items: readonly Outgoing<unknown>[], start: number): number {
   const last = Math.min(items.length, start + MAX_ITEMS)
   let end = start + 1
@@ -41,27 +49,35 @@ function errorFor(item: Outgoing<unknown>, error: unknown, wasSent: boolean): un
 export class Batcher<Settings> {
   readonly #send: Destination<Settings>
   readonly #callTimeout: number
-  readonly #track: (work: Promise<unknown>) => void
+  readonly #onBusy: (change: 1 | -1) => void
   #waiting: Waiting<Settings>[] = []
+  #isFlushDue = false
+  #flushes = 0
 
-  /** `track` is told of each flush, so that closing can wait for it. */
-  constructor(send: Destination<Settings>, callTimeout: number, track: (work: Promise<unknown>) => void) {
+  /** `onBusy` is told when work begins and ends, so that closing can wait for it. */
+  constructor(send: Destination<Settings>, callTimeout: number, onBusy: (change: 1 | -1) => void) {
     this.#send = send
     this.#callTimeout = callTimeout
-    this.#track = track
+    this.#onBusy = onBusy
   }
 
   add(id: string, settings: Settings | undefined, data: string): Promise<Enqueued> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ id, settings, data, resolve, reject }) > 1) return
-      this.#track(new Promise((flushed) => setImmediate(() => flushed(this.#flush()))))
+      const count = this.#waiting.push({ id, settings, data, resolve, reject })
+      if (!this.#isFlushDue) {
+        this.#isFlushDue = true
+        this.#onBusy(1)
+        // A busy producer waits for the end of the turn, by which other callbacks may have added theirs.
+        if (this.#flushes === 0) process.nextTick(this.#flushAsDue)
+        else setImmediate(this.#flushAsDue)
+      } else if (count === HEAD_START && this.#flushes < 2 && !this.#waiting.some(hasGroup)) void this.#flush()
     })
   }
 
   /** Sends batch after batch, and stops at the first that has a failure. */
   async addMany(items: Outgoing<Settings>[]): Promise<Enqueued[]> {
     // Calls that were made earlier in this turn go first.
-    if (this.#waiting.length > 0) this.#track(this.#flush())
+    if (this.#waiting.length > 0) void this.#flush()
     const results: (Enqueued | RailError)[] = []
     while (results.length < items.length) {
       const batch = items.slice(results.length, endOfBatch(items, results.length))
@@ -79,10 +95,18 @@ export class Batcher<Settings> {
     return this.#send(batch, performance.now() + this.#callTimeout)
   }
 
+  readonly #flushAsDue = (): void => {
+    this.#isFlushDue = false
+    if (this.#waiting.length > 0) void this.#flush()
+    this.#onBusy(-1)
+  }
+
   // One batch at a time, so that a resend cannot overtake.
   async #flush(): Promise<void> {
     const items = this.#waiting
     this.#waiting = []
+    this.#flushes++
+    this.#onBusy(1)
     for (let start = 0, end = 0; start < items.length; start = end) {
       end = endOfBatch(items, start)
       const batch = end - start === items.length ? items : items.slice(start, end)
@@ -95,9 +119,11 @@ export class Batcher<Settings> {
         }
       } catch (error) {
         items.slice(start).forEach((item, at) => item.reject(errorFor(item, error, at < batch.length)))
-        return
+        break
       }
     }
+    this.#flushes--
+    this.#onBusy(-1)
   }
 }
 

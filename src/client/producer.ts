@@ -29,7 +29,8 @@ export class Producer {
   readonly #queues = new WeakMap<Queue | NamedQueue, Outlet>()
   readonly #named = new Map<string, NamedQueue>()
   readonly #topics = new WeakMap<Topic, Batcher<EventSettings>>()
-  readonly #inFlight = new Set<Promise<unknown>>()
+  #inFlight = 0
+  readonly #onQuiet: (() => void)[] = []
   #isClosed = false
 
   constructor(store: Store) {
@@ -102,13 +103,18 @@ export class Producer {
 
   /** Resolves when no call is in flight. */
   async flush(): Promise<void> {
-    while (this.#inFlight.size > 0) await Promise.allSettled(this.#inFlight)
+    if (this.#inFlight > 0) await new Promise<void>((resolve) => this.#onQuiet.push(resolve))
   }
 
-  readonly #track = (work: Promise<unknown>): void => {
-    const forget = (): void => void this.#inFlight.delete(work)
-    this.#inFlight.add(work)
-    work.then(forget, forget)
+  readonly #onBusy = (change: 1 | -1): void => {
+    this.#inFlight += change
+    if (this.#inFlight === 0) while (this.#onQuiet.length > 0) this.#onQuiet.pop()!()
+  }
+
+  #track(work: Promise<unknown>): void {
+    const done = (): void => this.#onBusy(-1)
+    this.#onBusy(1)
+    work.then(done, done)
   }
 
   #send<Settings extends { trace?: string }>(
@@ -149,7 +155,7 @@ export class Producer {
     if (!outlet) {
       const policy = queue?.kind === 'named' ? undefined : queueRule(queue, 'The first argument').policy
       const destination = queueDestination(this.#store, queue.name, policy)
-      outlet = { destination, batcher: new Batcher(destination, this.#store.connection.callTimeout, this.#track) }
+      outlet = { destination, batcher: new Batcher(destination, this.#store.connection.callTimeout, this.#onBusy) }
       this.#queues.set(queue, outlet)
     }
     return outlet
@@ -160,7 +166,7 @@ export class Producer {
     let batcher = this.#topics.get(topic)
     if (!batcher) {
       const destination = topicDestination(this.#store, topicRule(topic, 'The first argument'))
-      batcher = new Batcher(destination, this.#store.connection.callTimeout, this.#track)
+      batcher = new Batcher(destination, this.#store.connection.callTimeout, this.#onBusy)
       this.#topics.set(topic, batcher)
     }
     return batcher

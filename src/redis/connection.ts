@@ -75,10 +75,6 @@ export class Connection {
   call<T>(key: string, send: (link: Link) => Promise<T>, options: CallOptions = {}): Promise<T> {
     if (this.#isClosed) return Promise.reject(closedError())
     return new Promise((resolve, reject) => {
-      const timeout =
-        options.deadline === undefined ? this.callTimeout : Math.max(1, options.deadline - performance.now())
-      // If the event loop was blocked, the reply may be waiting to be read.
-      const timer = setTimeout(() => setImmediate(call.abandon, false), timeout)
       const end = (): void => {
         call.isOver = true
         clearTimeout(timer)
@@ -95,11 +91,16 @@ export class Connection {
           if (!call.isOver) fail(isClosing ? closedError() : this.#lateError(call))
         },
       }
-      this.#calls.add(call)
       this.#deliver(key, send, options, call).then((reply) => {
         end()
         resolve(reply as T)
       }, fail)
+      // With a link at hand the call has gone by now, and the server works while the books are kept.
+      this.#calls.add(call)
+      const timeout =
+        options.deadline === undefined ? this.callTimeout : Math.ceil(options.deadline - performance.now())
+      // If the event loop was blocked, the reply may be waiting to be read.
+      const timer = setTimeout(() => setImmediate(call.abandon, false), Math.max(1, timeout))
     })
   }
 

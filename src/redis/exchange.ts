@@ -13,6 +13,8 @@ export interface Completions {
   bytes: number
   starts: string
   ids: string
+  /** Each job's, or `''`. */
+  groups: string[]
   /** Each claim's ids, before and after. */
   claims: { token: string; startedAt: number; before: string; after: string }[]
 }
@@ -104,6 +106,7 @@ export async function exchange(
   ]
   if (completions) {
     args.push(String(completions.count), String(completions.bytes), completions.starts, completions.ids)
+    args.push(completions.groups.some((group) => group !== '') ? JSON.stringify(completions.groups) : '')
     for (const { token, startedAt, before, after } of completions.claims)
       args.push(token, startedAt + before, after && startedAt + after)
   }

@@ -44,6 +44,14 @@ function isSmall(data: string): boolean {
   return data.length * 3 <= INLINE_BYTES || (data.length <= INLINE_BYTES && Buffer.byteLength(data) <= INLINE_BYTES)
 }
 
+const STORED_AS_IS = new Set(['key', 'attempts', 'replyTo', 'trace', 'unparsed'])
+
+/** Whether the settings leave the server nothing to work out, and the job where a plain one stands. */
+function isStoredAsIs(settings: JobSettings): boolean {
+  for (const name in settings) if (!STORED_AS_IS.has(name)) return false
+  return true
+}
+
 export async function addJobs(
   store: Store,
   base: string,
@@ -52,12 +60,16 @@ export async function addJobs(
   options: CallOptions,
 ): Promise<Admission> {
   const args = ['', '']
+  const keys: string[] = []
   let plain = true
   for (const { id, settings, data } of jobs) {
-    plain &&= settings === undefined && isSmall(data)
+    plain &&= (settings === undefined || isStoredAsIs(settings)) && isSmall(data)
+    if (settings?.key !== undefined) keys.push(settings.key)
     args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
   }
-  if (!plain || limits.maxWaiting !== undefined || limits.relay) args[1] = JSON.stringify({ ...limits, plain })
+  plain &&= keys.length === 0 || new Set(keys).size === jobs.length
+  const batch = { ...limits, plain, keys: plain && keys.length > 0 ? keys : undefined }
+  if (!plain || batch.keys || limits.maxWaiting !== undefined || limits.relay) args[1] = JSON.stringify(batch)
   try {
     const answer = await store.change(scripts.enqueue, base, args, options)
     return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
@@ -65,7 +77,7 @@ export async function addJobs(
     if (!limits.relay || !hasCode(error, 'SERVER_FULL')) throw error
     // The source may be what fills the server, and only workers can make room. They are given a little at a time.
     const maxWaiting = Math.min(limits.maxWaiting ?? Infinity, BACKLOG_WHEN_FULL)
-    args[1] = JSON.stringify({ ...limits, maxWaiting, plain })
+    args[1] = JSON.stringify({ ...batch, maxWaiting })
     const admission = JSON.parse((await store.change(enqueueWhenFull(), base, args, options)) || '{}') as Admission
     if (admission.full) throw error
     return admission

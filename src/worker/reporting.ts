@@ -18,10 +18,7 @@ function isPlain(run: ClaimedRun): boolean {
   if (run.ending!.state !== 'completed' || run.notesWritten !== undefined || keepsResult(run)) return false
   const { traits } = run.stored
   if (traits === NO_TRAITS) return true
-  return (
-    (traits.noteBytes ?? traits.key ?? traits.group ?? traits.waiters ?? traits.replyTo ?? traits.schedule) ===
-    undefined
-  )
+  return (traits.noteBytes ?? traits.key ?? traits.waiters ?? traits.replyTo ?? traits.schedule) === undefined
 }
 
 function describe(run: ClaimedRun, verdict: Verdict, worker: string): Pick<Reported, 'report' | 'text'> {
@@ -69,14 +66,17 @@ function idsOf(runs: ClaimedRun[]): string {
 
 /** `plain` are the runs that complete as a batch. The other reports of the same call are applied after them. */
 function toCompletions(plain: Map<Claim, ClaimedRun[]>): Completions {
-  const completions: Completions = { count: 0, bytes: 0, starts: '', ids: '', claims: [] }
+  const completions: Completions = { count: 0, bytes: 0, starts: '', ids: '', groups: [], claims: [] }
   for (const [{ token, startedAt, ids, runs }, done] of plain) {
     const isWhole = done.length === runs.length
     const unreported = isWhole ? runs : runs.filter((run) => !run.isReported)
     const before = unreported.length === runs.length ? ids : idsOf(unreported)
-    for (const run of done) {
+    // In the order of the claim, which is the order of `before`.
+    const ended = done.length === unreported.length ? unreported : done
+    for (const run of ended) {
       run.isReported = true
       completions.bytes += run.stored.bytes
+      completions.groups.push(run.stored.traits.group ?? '')
     }
     const after = isWhole ? '' : idsOf(unreported.filter((run) => !run.isReported))
     const comma = completions.count === 0 ? '' : ','

@@ -10,7 +10,7 @@ local admission = {}
 state.stamp = math.max(call.now, state.stamp + 1)
 local stamp = string.format('%016d', state.stamp)
 
--- Adds the jobs in ARGV[first..last], none of which has options, with two commands.
+-- Adds the jobs in ARGV[first..last], whose options are their traits as they stand, with two commands.
 function admission.addPlain(first, last)
   local fields, members, size = {}, {}, 0
   for at = first, last, 2 do

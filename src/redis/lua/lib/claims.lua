@@ -30,10 +30,10 @@ function claims.close(claim)
 end
 
 -- Takes from the stored claim the jobs that are in `before` and not in `after`.
-function claims.subtract(value, before, after, refused)
+function claims.subtract(value, token, before, after, refused)
   local claim, kept = claims.open(value), claims.open(after).has
   for _, id in ipairs(claims.open(before)) do
-    if not kept[id] then claims.take(claim, id, refused) end
+    if not kept[id] and not claims.take(claim, id, refused) then refused[id] = token end
   end
   return claims.close(claim)
 end

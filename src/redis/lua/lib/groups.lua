@@ -2,7 +2,7 @@
 --
 --   group:<name>    its waiting jobs, in the order that they will start
 --   grouped         every group's waiting jobs, scored by when each became ready
---   groups          name -> { running, joined, turn, pinned, starts, heldUntil, bands }
+--   groups          name -> { running, joined, size, hasPriorities, turn, pinned, starts, heldUntil, bands }
 --   groups:ready    scored by the priority of the group's first job, then by whose turn it is
 --   groups:resting  scored by when a rate limit or a hold ends
 
@@ -16,7 +16,8 @@ local BAND = 2 ^ 45
 local groups = { BAND = BAND, READY = READY, RESTING = RESTING, GROUPED = GROUPED }
 local rules = queue.policy().groups or {}
 local concurrency = rules.ordered and 1 or rules.concurrency or math.huge
-local opened, changed = {}, {}
+local isBoosted = queue.policy().boostAfter ~= nil
+local opened, changed, isChanged = {}, {}, {}
 
 function groups.key(name)
   return base .. 'group:' .. name
@@ -27,19 +28,26 @@ function groups.nextTurn()
   return state.turn
 end
 
+local function unpackGroup(packed)
+  return packed and cmsgpack.unpack(packed) or { running = 0, joined = 0, size = 0 }
+end
+
 -- The group's record, which is written back by `flush`.
 function groups.open(name)
-  local group = opened[name]
-  if not group then
-    local packed = redis.call('HGET', GROUPS, name)
-    group = packed and cmsgpack.unpack(packed) or { running = 0, joined = 0 }
-    opened[name] = group
-  end
-  if not changed[name] then
-    changed[name] = true
+  local group = opened[name] or unpackGroup(redis.call('HGET', GROUPS, name))
+  opened[name] = group
+  if not isChanged[name] then
+    isChanged[name] = true
     changed[#changed + 1] = name
   end
   return group
+end
+
+-- Reads the records that are about to be opened, with one command.
+function groups.prefetch(names)
+  for at, packed in ipairs(redis.call('HMGET', GROUPS, unpack(names))) do
+    opened[names[at]] = opened[names[at]] or unpackGroup(packed)
+  end
 end
 
 -- When the group's rate limit and hold next allow a start.
@@ -61,36 +69,56 @@ local function rest(name, time)
   require('delayed').expect(time)
 end
 
-local function refresh(name, group)
+-- The priority of the group's first job, if it has one. `size` and `hasPriorities` mostly spare the look.
+local function firstPriority(name, group)
+  if group.size > 0 and not group.hasPriorities then return 0 end
   local score = redis.call('ZRANGE', groups.key(name), '0', '0', 'WITHSCORES')[2]
+  return score and score % 256 - 100
+end
+
+-- Appends the group's place among the ready to `ready`, if it has one. Returns false if the group can be forgotten.
+local function refresh(name, group, ready)
+  local priority = firstPriority(name, group)
   local restsUntil = groups.restsUntil(group)
-  if score and not isBlocked(group) and restsUntil <= call.now then
+  if priority and not isBlocked(group) and restsUntil <= call.now then
     group.turn = group.turn or groups.nextTurn()
-    redis.call('ZADD', READY, (200 - score % 256) * BAND + group.turn, name)
-    queue.hasNews = true
+    local size = #ready
+    ready[size + 1], ready[size + 2] = string.format('%d', (100 - priority) * BAND + group.turn), name
   elseif group.turn then
     group.turn = nil
     redis.call('ZREM', READY, name)
   end
-  if group.bands or queue.policy().boostAfter then require('boost').index(name, group) end
-  if not score and group.running == 0 and not group.pinned then
+  if isBoosted or group.bands then require('boost').index(name, group) end
+  if not priority and group.running == 0 and not group.pinned then
     -- An empty group is forgotten once its past starts no longer count.
     restsUntil = math.max(restsUntil, group.starts and group.starts[#group.starts - 1] or 0)
     if restsUntil <= call.now then
-      opened[name] = nil
       if group.starts or group.heldUntil then redis.call('ZREM', RESTING, name) end
-      return redis.call('HDEL', GROUPS, name)
+      return false
     end
   end
   if restsUntil > call.now then rest(name, restsUntil) end
-  redis.call('HSET', GROUPS, name, cmsgpack.pack(group))
+  return true
 end
 
 function groups.flush()
   if #changed == 0 then return end
-  local names = changed
-  changed = {}
-  for _, name in ipairs(names) do refresh(name, opened[name]) end
+  local names, ready, records, size = changed, {}, {}, 0
+  changed, isChanged = {}, {}
+  for at = 1, #names do
+    local name = names[at]
+    if refresh(name, opened[name], ready) then
+      records[size + 1], records[size + 2], size = name, cmsgpack.pack(opened[name]), size + 2
+    else
+      opened[name] = nil
+      redis.call('HDEL', GROUPS, name)
+    end
+  end
+  if size > 0 then redis.call('HSET', GROUPS, unpack(records)) end
+  if #ready > 0 then
+    redis.call('ZADD', READY, unpack(ready))
+    queue.hasNews = true
+  end
 end
 
 queue.beforeSave(function()
@@ -102,7 +130,8 @@ function groups.add(job, readyAt, atFront)
   local name, priority = job.traits.group, job.traits.priority or 0
   local group = groups.open(name)
   if group.pinned == job.id then group.pinned, atFront = nil, true end
-  group.joined = group.joined + 1
+  group.joined, group.size = group.joined + 1, group.size + 1
+  if priority ~= 0 then group.hasPriorities = true end
   local band = rules.ordered and 100 or 100 - priority
   redis.call('ZADD', groups.key(name), band * BAND + (atFront and 0 or group.joined) * 256 + priority + 100, job.id)
   redis.call('ZADD', GROUPED, readyAt, job.id)
@@ -115,44 +144,64 @@ function groups.isAtFront(job)
 end
 
 function groups.remove(name, id)
-  groups.open(name)
+  local group = groups.open(name)
+  group.size = math.max(0, group.size - 1)
   redis.call('ZREM', groups.key(name), id)
   redis.call('ZREM', GROUPED, id)
 end
 
--- The name, priority and turn of the group that goes next.
+-- The priority and turn of the group that goes next.
 function groups.first()
   groups.flush()
-  local first = redis.call('ZRANGE', READY, '0', '0', 'WITHSCORES')
-  if not first[1] then return nil end
-  return first[1], 100 - math.floor(first[2] / BAND), first[2] % BAND
+  local score = redis.call('ZRANGE', READY, '0', '0', 'WITHSCORES')[2]
+  if not score then return nil end
+  return 100 - math.floor(score / BAND), score % BAND
+end
+
+-- The names of up to `count` groups that go next at this priority, and whose turn comes before `turn` if that is given.
+function groups.next(priority, turn, count)
+  return redis.call('ZRANGEBYSCORE', READY, '-inf', (100 - priority) * BAND + (turn or BAND) - 1, 'LIMIT', 0, count)
 end
 
 function groups.charge(group)
   if rules.rate then group.starts = require('rate').charge(group.starts, rules.rate, 1) end
 end
 
--- Starts the group's first job, or its first of `priority`, and returns its id. It returns nothing if that job has
--- expired, or if the group was made ready under other rules than this worker's.
-function groups.start(name, priority)
-  local group = groups.open(name)
+-- Takes the group's first job, or its first of `priority`. A group that was made ready under other rules than this
+-- worker's may give none.
+local function takeFirst(name, priority)
+  local group, key = groups.open(name), groups.key(name)
   group.turn = nil
-  redis.call('ZREM', READY, name)
   if isBlocked(group) or groups.restsUntil(group) > call.now then return nil end
-  local from = priority and not rules.ordered and (100 - priority) * BAND or 0
-  local id = redis.call('ZRANGEBYSCORE', groups.key(name), from, '+inf', 'LIMIT', 0, 1)[1]
-  if not id then return nil end
-  groups.remove(name, id)
-  local record = redis.call('HGET', base .. 'jobs', id)
-  if not record or state.mayExpire and require('lifecycle').expireIfLate(id, record) then return nil end
-  group.running = group.running + 1
-  groups.charge(group)
+  local id = priority and not rules.ordered and redis.call('ZRANGEBYSCORE', key, (100 - priority) * BAND, '+inf', 'LIMIT', 0, 1)[1]
+    or redis.call('ZRANGE', key, '0', '0')[1]
+  group.size = id and group.size > 0 and group.size - 1 or 0
+  if id then redis.call('ZREM', key, id) end
   return id
+end
+
+-- Starts one job of each of these ready groups, unless it has expired, and appends their ids to `started`.
+function groups.start(names, started, priority)
+  redis.call('ZREM', READY, unpack(names))
+  groups.prefetch(names)
+  local ids, owners = {}, {}
+  for at = 1, #names do
+    local id = takeFirst(names[at], priority)
+    if id then ids[#ids + 1], owners[#ids + 1] = id, opened[names[at]] end
+  end
+  if #ids == 0 then return end
+  redis.call('ZREM', GROUPED, unpack(ids))
+  for at, record in ipairs(redis.call('HMGET', base .. 'jobs', unpack(ids))) do
+    if record and not (state.mayExpire and require('lifecycle').expireIfLate(ids[at], record)) then
+      owners[at].running, started[#started + 1] = owners[at].running + 1, ids[at]
+      groups.charge(owners[at])
+    end
+  end
 end
 
 function groups.freeSlot(name)
   local group = groups.open(name)
-  group.running = math.max(0, group.running - 1)
+  if group.running > 0 then group.running = group.running - 1 end
 end
 
 -- An ordered group waits for a job that will run again.

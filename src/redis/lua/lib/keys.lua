@@ -18,6 +18,17 @@ function keys.write(key, entry)
   redis.call('HSET', KEY_HASH, key, cmsgpack.pack(entry))
 end
 
+-- Gives each key to its job, whose ids are every second argument from ARGV[first], unless any of them has an entry.
+function keys.takeAll(wanted, first)
+  local fields, fresh = {}, {}
+  for at, entry in ipairs(redis.call('HMGET', KEY_HASH, unpack(wanted))) do
+    if entry then return false end
+    fresh.id = ARGV[first + 2 * at - 2]
+    fields[2 * at - 1], fields[2 * at] = wanted[at], cmsgpack.pack(fresh)
+  end
+  return redis.call('HSET', KEY_HASH, unpack(fields))
+end
+
 -- The key's entry, if the key is taken.
 function keys.holder(key)
   local entry = read(key)

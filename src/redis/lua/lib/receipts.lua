@@ -24,7 +24,7 @@ end
 -- `work` returns a string; the empty one costs least. A repeat writes too (the new expiry), so that WAIT covers it.
 function receipts.once(ticket, work)
   local name, patience, finished = string.match(ticket, '^(%S+) (%d+) (.*)')
-  if redis.call('ZADD', RECEIPTS, call.ms + patience + receipts.LIFE, name) == 0 then
+  if redis.call('ZADD', RECEIPTS, string.format('%d', call.ms + patience + receipts.LIFE), name) == 0 then
     return redis.call('HGET', ANSWERS, name) or ''
   end
   if finished == '' then receipts.prune() else drop(require('split')(finished)) end

@@ -26,9 +26,9 @@ function turns.take(count, boostAfter)
   local groups = state.hasGroups and require('groups')
   local ids, priority, effort = {}, highestPriority(), 0
   while true do
-    local group, groupPriority, groupTurn
-    if groups then group, groupPriority, groupTurn = groups.first() end
-    if not (priority or group) then return ids, false end
+    local groupPriority, groupTurn
+    if groups then groupPriority, groupTurn = groups.first() end
+    if not (priority or groupPriority) then return ids, false end
     if #ids >= count or effort > 2000 then return ids, true end
 
     local overdue
@@ -41,12 +41,14 @@ function turns.take(count, boostAfter)
 
     local tied = groupPriority == priority
     if overdue and overdue.group then
-      ids[#ids + 1] = groups.start(overdue.group, overdue.priority)
+      groups.start({ overdue.group }, ids, overdue.priority)
     elseif overdue and overdue.priority then
       takeUngrouped(ids, overdue.priority, 1)
       priority = highestPriority()
-    elseif group and (not priority or groupPriority > priority or tied and groupTurn < (state.ungroupedTurn or 0)) then
-      ids[#ids + 1] = groups.start(group)
+    elseif groupPriority and (not priority or groupPriority > priority or tied and groupTurn < (state.ungroupedTurn or 0)) then
+      local names = groups.next(groupPriority, tied and state.ungroupedTurn or nil, boostAfter and 1 or count - #ids)
+      groups.start(names, ids)
+      effort = effort + #names
     else
       takeUngrouped(ids, priority, (tied or boostAfter) and 1 or count - #ids)
       if tied then state.ungroupedTurn = groups.nextTurn() end

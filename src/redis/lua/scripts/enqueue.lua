@@ -2,8 +2,9 @@
 -- Adds jobs: nothing -> delayed or waiting. It is refused whole when the server is out of memory.
 --
 -- ARGV: clock, ticket, settings, then <id> <options, tab, data> for each job.
--- Settings are JSON: { maxWaiting, relay, plain }, where `plain` says that every job is small and has no options.
--- If there is only that to say, they are ''.
+-- Settings are JSON: { maxWaiting, relay, plain, keys }. `plain` says that every job is small, is due now and needs no
+-- more than to be stored, provided that its key is free; `keys` then has each job's, all different. With only `plain`
+-- to say, the settings are ''.
 -- A `relay`, { origin, validUntil }, marks jobs that come from another slot with fixed ids: each is added once, however
 -- many processes send it.
 -- Reply: '' if all were added; or else JSON: { duplicates: { id: the other job's id }, full: [id], isNew, stale }.
@@ -41,7 +42,8 @@ local function addEach(settings, answer)
     answer.stale = true
     return
   end
-  if settings.plain and room >= (#ARGV - FIRST + 1) / 2 and not (relay and relay.hasAny()) then
+  local isPlain = settings.plain and room >= (#ARGV - FIRST + 1) / 2 and not (relay and relay.hasAny())
+  if isPlain and (not settings.keys or require('keys').takeAll(settings.keys, FIRST)) then
     require('admission').addPlain(FIRST, #ARGV)
     for at = FIRST, relay and #ARGV or 0, 2 do relay.add(ARGV[at]) end
   else

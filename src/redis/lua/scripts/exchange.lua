@@ -17,7 +17,7 @@ local state, base = queue.state, call.base
 local epoch, lane, token, want = ARGV[2], ARGV[3], ARGV[4], tonumber(ARGV[5])
 local extras = ARGV[6] ~= '' and cjson.decode(ARGV[6]) or {}
 local FIRST_RUN, plainClaims = 8, tonumber(ARGV[7])
-local firstClaim = plainClaims > 0 and FIRST_RUN + 4 or FIRST_RUN
+local firstClaim = plainClaims > 0 and FIRST_RUN + 5 or FIRST_RUN
 local lastClaim = firstClaim + plainClaims * 3 - 1
 local notices = {}
 
