@@ -1,0 +1,142 @@
+rule_files:
+  - ../../monitoring/alerts.yml
+evaluation_interval: 1m
+
+# Each finding is present for one scrape at minute 2, as in a deploy, and then from minute 5 to minute 10.
+tests:
+  - name: TicketrailBehind
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="behind", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+      - series: 'ticketrail_finding{queue="emails", code="behind", instance="b"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailBehind, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailBehind, eval_time: 6m, exp_alerts: [] }
+      - { alertname: TicketrailBehind, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailBehind
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: behind, severity: warning }
+            exp_annotations:
+              summary: 'Jobs of emails have waited longer than its alertAfter'
+              description: 'Add workers, or lift what holds the queue back. `ticketrail health` gives the rates and the cause.'
+
+  - name: TicketrailNoWorker
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="no-worker", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailNoWorker, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailNoWorker, eval_time: 6m, exp_alerts: [] }
+      - { alertname: TicketrailNoWorker, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailNoWorker
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: no-worker, severity: critical }
+            exp_annotations:
+              summary: 'emails has work that is due, and no worker'
+              description: 'Start a worker that has its handler.'
+
+  - name: TicketrailStranded
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="stranded", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailStranded, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailStranded, eval_time: 6m, exp_alerts: [] }
+      - { alertname: TicketrailStranded, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailStranded
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: stranded, severity: critical }
+            exp_annotations:
+              summary: 'Jobs of emails are held by a worker that has died'
+              description: 'Start a worker, which takes them over. If there are workers, find out why they keep dying.'
+
+  - name: TicketrailFailing
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="failing", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailFailing, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailFailing, eval_time: 6m, exp_alerts: [] }
+      - { alertname: TicketrailFailing, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailFailing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: failing, severity: critical }
+            exp_annotations:
+              summary: 'Jobs of emails keep failing'
+              description: '`ticketrail health` gives the commonest error. Fix it or roll back.'
+
+  - name: TicketrailDeadLetters
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="dead-letters", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailDeadLetters, eval_time: 4m, exp_alerts: [] }
+      - { alertname: TicketrailDeadLetters, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailDeadLetters
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: dead-letters, severity: warning }
+            exp_annotations:
+              summary: 'emails has dead jobs'
+              description: 'Fix the cause and retry them, or remove them.'
+
+  - name: TicketrailUnaccounted
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="unaccounted", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailUnaccounted, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailUnaccounted, eval_time: 5m, exp_alerts: [] }
+      - { alertname: TicketrailUnaccounted, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailUnaccounted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: unaccounted, severity: critical }
+            exp_annotations:
+              summary: 'Data of emails was deleted or changed from outside'
+              description: 'Find out what did it, enqueue again what was lost, and then call admin.reconcile().'
+
+  - name: TicketrailServer
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{code="server", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailServer, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailServer, eval_time: 6m, exp_alerts: [] }
+      - { alertname: TicketrailServer, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailServer
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { code: server, severity: warning }
+            exp_annotations:
+              summary: 'A server is nearly full, or would lose its jobs in a restart'
+              description: '`ticketrail health` names the server and the remedy.'
+
+  - name: TicketrailMetricsMissing
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{code="server"}'
+        values: 0 0 stale 0 0 stale _x5 0 0
+    alert_rule_test:
+      - { alertname: TicketrailMetricsMissing, eval_time: 2m, exp_alerts: [] }
+      - { alertname: TicketrailMetricsMissing, eval_time: 9m, exp_alerts: [] }
+      - { alertname: TicketrailMetricsMissing, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailMetricsMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { code: server, severity: critical }
+            exp_annotations:
+              summary: 'No metrics from Ticketrail, so no other alert can fire'
+              description: 'The process that serves /metrics is down, or cannot use its server. Run `ticketrail health`.'
