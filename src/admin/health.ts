@@ -44,7 +44,7 @@ export async function survey(store: Store): Promise<Survey> {
     listNames(store, 'queues').then((names) => readStats(store, names)),
   ])
   const findings = (await Promise.all(queues.map((stats) => examine(store, stats)))).flat()
-  const message = serverProblems(primaries).join(' ')
+  const message = store.isThrowaway ? '' : primaries.flatMap(serverProblems).join(' ')
   if (message) findings.unshift({ code: 'server', message })
   return { queues, primaries, findings }
 }

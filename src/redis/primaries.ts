@@ -1,12 +1,14 @@
 // How each primary stands: its memory, and what would outlive it.
 
 import { isReplyError, type Link } from './link.ts'
-import { readInfo, refuseUnsafe } from './server-info.ts'
+import { dangerOf, readInfo } from './server-info.ts'
 import type { Store } from './store.ts'
 import { describeAddress } from './target.ts'
 
 export interface Primary {
   address: string
+  /** Why it would be refused now, if its settings have changed since it was first reached. */
+  danger?: string
   /** What counts towards `maxBytes`. */
   usedBytes: number
   /** Its maxmemory; 0 if it has none. */
@@ -34,8 +36,6 @@ async function readSaveSetting(link: Link): Promise<string | undefined> {
 
 async function describe(link: Link): Promise<Primary[]> {
   const info = await readInfo(link)
-  // The policy may have been changed since this link was opened.
-  refuseUnsafe(link, info)
   if (info.used_memory === undefined) return []
   const hasAppendOnlyFile = info.aof_enabled === '1'
   const save = await readSaveSetting(link)
@@ -44,6 +44,7 @@ async function describe(link: Link): Promise<Primary[]> {
   return [
     {
       address: describeAddress(link.address),
+      danger: dangerOf(link, info),
       usedBytes: Number(info.used_memory) - Number(info.mem_not_counted_for_evict ?? 0),
       maxBytes: Number(info.maxmemory ?? 0),
       machineBytes: Number(info.total_system_memory ?? 0),
@@ -57,7 +58,7 @@ async function describe(link: Link): Promise<Primary[]> {
   ]
 }
 
-/** A primary that forbids INFO is left out. It rejects with `UNSAFE_SERVER` if any could evict jobs. */
+/** A primary that forbids INFO is left out. */
 export function readPrimaries({ connection, keys }: Store): Promise<Primary[]> {
   return connection.call(keys.registry, async () => {
     const links = await (await connection.links()).primaries()

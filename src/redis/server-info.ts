@@ -15,20 +15,19 @@ export async function readInfo(link: Link): Promise<ServerInfo> {
   }
 }
 
-/** Refuses a server that would lose jobs, or cannot run the scripts. */
-export function refuseUnsafe(link: Link, info: ServerInfo): void {
+/** Says why a server would lose jobs, or cannot run the scripts, if that is so. */
+export function dangerOf(link: Link, info: ServerInfo): string | undefined {
   const server = `The server at ${describeAddress(link.address)}`
-  if (parseInt(info.redis_version ?? '') < 7) {
-    throw new RailError(
-      'UNSAFE_SERVER',
-      `${server} is Redis ${info.redis_version}. Ticketrail needs Redis 7.0 or later, or Valkey.`,
-    )
-  }
+  if (parseInt(info.redis_version ?? '') < 7)
+    return `${server} is Redis ${info.redis_version}. Ticketrail needs Redis 7.0 or later, or Valkey.`
   if (info.maxmemory_policy?.startsWith('allkeys') && Number(info.maxmemory) > 0) {
     const problem = `has maxmemory-policy ${info.maxmemory_policy}, so it would silently evict whole queues when it is full`
-    throw new RailError(
-      'UNSAFE_SERVER',
-      `${server} ${problem}. Set maxmemory-policy to noeviction, or to a volatile-* policy.`,
-    )
+    return `${server} ${problem}. Set maxmemory-policy to noeviction, or to a volatile-* policy.`
   }
+  return undefined
+}
+
+export function refuseUnsafe(link: Link, info: ServerInfo): void {
+  const danger = dangerOf(link, info)
+  if (danger) throw new RailError('UNSAFE_SERVER', danger)
 }

@@ -24,6 +24,8 @@ export class Store {
   readonly mailbox: Mailbox
   /** Milliseconds that scripts add to the server's clock. Only the test kit moves it. */
   clockOffset = 0
+  /** Whether the server is the test kit's, which is meant to keep nothing. */
+  isThrowaway = false
   /** For each family of keys, the receipts that the next call there may delete. */
   readonly #finished = new Map<string, string[]>()
 

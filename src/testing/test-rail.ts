@@ -51,6 +51,7 @@ export async function testRail(options?: TestRailOptions): Promise<TestRail> {
   const { now: _, ...railOptions } = options ?? {}
   const server = await startEmbedded(tmpdir(), { persist: false })
   const rail = connect(server.url, railOptions)
+  rail.store.isThrowaway = true
   const closeRail = rail.close.bind(rail)
   const clock = new Clock(rail.store, new Rest(rail.crew))
   keepHeartbeat(rail.crew)

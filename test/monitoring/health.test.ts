@@ -77,7 +77,10 @@ describe('behind', () => {
     const limited = defineQueue('limited', options)
     const hold = gate()
     await rail.enqueueMany(limited, items(3, { group: 'g' }))
-    rail.work(limited.handle(hold.wait), { concurrency: 2 })
+    rail.work(
+      limited.handle(() => hold.wait()),
+      { concurrency: 2 },
+    )
     await until(() => hold.arrivals > 0)
     expect(await codes(rail)).toEqual([])
     rail.store.clockOffset = 6 * MINUTE

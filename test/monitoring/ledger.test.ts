@@ -159,13 +159,25 @@ describe('after a deletion by hand', () => {
       skipLedgerCheck()
       const hold = gate()
       await rail.enqueueMany(queue, items(3))
-      rail.work(queue.handle(hold.wait))
+      rail.work(queue.handle(() => hold.wait()))
       await until(() => hold.arrivals === 3)
       await redis.del(await redis.keys(`${prefix}:{jobs}:${key}`))
       expect(await unaccounted(rail)).toBe(3)
       hold.open()
     },
   )
+
+  test('of followers, counts the job that was to follow a running one', async ({ rail, redis, prefix }) => {
+    const hold = gate()
+    await rail.enqueue(queue, 0, { key: 'k' })
+    rail.work(queue.handle(() => hold.wait()))
+    await until(() => hold.arrivals === 1)
+    await rail.enqueue(queue, 1, { key: 'k', onDuplicate: 'replace' })
+    expect(await redis.del(`${prefix}:{jobs}:followers`)).toBe(1)
+    expect(await rail.admin.reconcile(queue)).toBe(1)
+    hold.open()
+    await completed(rail, queue, 1)
+  })
 
   test(`of a topic's stream, counts the unread events`, async ({ rail, redis, prefix }) => {
     const topic = defineTopic('orders')

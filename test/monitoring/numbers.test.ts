@@ -40,7 +40,10 @@ describe('with no worker up', () => {
 test('lists a worker with its host, slots and running jobs', async ({ rail }) => {
   const hold = gate()
   const sent = await rail.enqueueMany(queue, items(5))
-  rail.work(queue.handle(hold.wait), { id: 'pod-1', concurrency: 3 })
+  rail.work(
+    queue.handle(() => hold.wait()),
+    { id: 'pod-1', concurrency: 3 },
+  )
   await until(() => hold.arrivals === 3)
   rail.store.clockOffset = MINUTE
   expect(await rail.admin.stats(queue)).toMatchObject({ running: 3, waiting: 2, oldestRunningMs: about(MINUTE) })

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
+import { testRail } from '../../src/testing/index.ts'
 import { expect, freePort, test, until } from '../support/index.ts'
 import { completed, messageOf } from './staging.ts'
 
@@ -75,6 +76,7 @@ test('a server that could evict jobs, from before or after connecting', async ({
   for (let round = 0; round < 2; round++) {
     await server.call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lru')
     expect(await admin.health()).toEqual(only(/allkeys-lru.*noeviction/))
+    if (round > 0) expect(await admin.metrics()).toContain('ticketrail_finding{code="server"} 1')
     await server.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction')
     expect(await admin.health()).toEqual(WELL)
   }
@@ -96,6 +98,12 @@ test('the embedded server is well', async ({ openRail }) => {
   const rail = openRail({ embedded: folder })
   expect(await rail.admin.health()).toEqual(WELL)
   await rail.close()
+})
+
+test('so is the throwaway server of the test kit', async () => {
+  const rail = await testRail()
+  onTestFinished(() => rail.close())
+  expect(await rail.admin.health()).toEqual(WELL)
 })
 
 test('a server that cannot be reached is an error, not a clean bill', async ({ openRail, startServer }) => {

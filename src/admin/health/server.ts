@@ -22,10 +22,8 @@ function durabilityProblem(primary: Primary): string | undefined {
   return 'keeps nothing on disk and has no replica, so a restart loses every job. Set appendonly yes, or add a replica.'
 }
 
-export function serverProblems(primaries: Primary[]): string[] {
-  return primaries.flatMap((primary) =>
-    [memoryProblem(primary), durabilityProblem(primary)]
-      .filter((problem) => problem !== undefined)
-      .map((problem) => `The server at ${primary.address} ${problem}`),
-  )
+export function serverProblems(primary: Primary): string[] {
+  const problems = [memoryProblem(primary), durabilityProblem(primary)]
+  const sentences = problems.map((problem) => problem && `The server at ${primary.address} ${problem}`)
+  return [primary.danger, ...sentences].filter((sentence) => sentence !== undefined)
 }
