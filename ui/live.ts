@@ -10,10 +10,12 @@ export interface Overview {
   findings: Finding[]
 }
 
-export const LIVE_WINDOW_MS: number = 5 * 60_000
+const LIVE_WINDOW_MS = 5 * 60_000
+
+export type Reading = Pick<Stats, 'waiting' | 'running' | 'oldestWaitingMs' | 'totals'> & { at: number }
 
 /** Each queue's readings since the page opened. They draw the live charts, finer than the server's minutes. */
-export const readings: Map<string, Stats[]> = new Map()
+export const readings: Map<string, Reading[]> = new Map()
 
 /** When the overview last arrived, by this machine's clock. */
 export const heardAt: Store<number> = new Store(Date.now())
@@ -37,11 +39,11 @@ export function useOverview(): Polled<Overview> {
     const overview = await get<{ queues: QueueStats[]; findings: Finding[] }>('/overview', signal).finally(() =>
       clearTimeout(timer),
     )
-    for (const stats of overview.queues) {
-      const at = Date.parse(stats.at)
+    for (const { name, at: time, waiting, running, oldestWaitingMs, totals } of overview.queues) {
+      const at = Date.parse(time)
       clockOffset = at - Date.now()
-      const recent = (readings.get(stats.name) ?? []).filter((old) => at - Date.parse(old.at) < LIVE_WINDOW_MS)
-      readings.set(stats.name, [...recent, stats])
+      const recent = (readings.get(name) ?? []).filter((old) => old.at < at && at - old.at < LIVE_WINDOW_MS)
+      readings.set(name, [...recent, { at, waiting, running, oldestWaitingMs, totals }])
     }
     overdue.set(false)
     heardAt.set(Date.now())

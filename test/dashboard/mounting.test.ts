@@ -1,7 +1,7 @@
 import fastify from 'fastify'
 import { dashboard } from '../../src/dashboard/index.ts'
 import { defineQueue } from '../../src/index.ts'
-import { expect } from '../support/index.ts'
+import { expect, until } from '../support/index.ts'
 import { client, listen } from './board.ts'
 import { test } from './browser.ts'
 import { BASE, FRAMEWORKS } from './frameworks.ts'
@@ -9,7 +9,7 @@ import { BASE, FRAMEWORKS } from './frameworks.ts'
 const emails = defineQueue('emails')
 
 test.for(Object.entries(FRAMEWORKS))('works under a base path in %s', async ([, mount], { rail, page }) => {
-  const { id } = await rail.enqueue(emails, 'first')
+  await rail.enqueue(emails, 'first')
   const { base, get, post } = client((await mount(rail)) + BASE)
 
   expect((await get('/api/workers')).body).toEqual({ workers: [] })
@@ -22,14 +22,11 @@ test.for(Object.entries(FRAMEWORKS))('works under a base path in %s', async ([, 
   ])
 
   await page.goto(base)
-  await page.getByRole('main').getByRole('link', { name: 'emails' }).click()
-  await page.getByRole('link', { name: /^Waiting/ }).click()
-  await page.getByRole('link', { name: id }).click()
-  expect(page.url()).toBe(`${base}/queue/emails/job/${id}`)
-  await page.reload()
-  await page.getByRole('button', { name: 'Cancel' }).click()
-  await page.getByRole('button', { name: 'Cancel the job' }).click()
-  await page.getByText('Cancelled the job.').waitFor()
+  const link = await page.getByRole('main').getByRole('link', { name: 'emails' }).getAttribute('href')
+  expect(link).toBe(`${BASE}/queue/emails`)
+  await page.goto(`${base}/queue/emails/waiting/`)
+  await page.getByRole('button', { name: 'Resume' }).click()
+  await until(async () => !(await rail.admin.stats(emails)).paused)
 })
 
 test('says what to do when the app has kept the body, or the base path is missing', async ({ rail }) => {

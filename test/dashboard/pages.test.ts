@@ -60,7 +60,6 @@ test('a queue has charts and percentiles, and can be paused by keyboard', async 
   await page.keyboard.press('Enter')
   await page.getByRole('dialog').waitFor()
   await page.keyboard.press('Escape')
-  await page.getByRole('dialog').waitFor({ state: 'detached' })
   await page.keyboard.press('Enter')
   await page.getByRole('dialog').waitFor()
   expect((await rail.admin.stats(emails)).paused).toBe(false)
@@ -106,6 +105,28 @@ test('dead letters are paged, searched, and retried or removed by group, match o
   await press(page, 'Retry')
   await sees(page, 'Retried 1 job.')
   expect(await rail.admin.stats(emails)).toMatchObject({ dead: 49, waiting: 12 })
+})
+
+test('a long search goes on in slices to the end, and a whole id is found in any state', async ({ page, rail }) => {
+  const added = await rail.enqueueMany(
+    emails,
+    Array.from({ length: 1001 }, (_, n) => ({ data: `user ${n}.` })),
+  )
+  const slowly = (value: unknown) => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.8)
+    return value
+  }
+  const { base } = await openBoard(rail, { redact: slowly })
+  await page.goto(`${base}/queue/emails/waiting?search=1000.`)
+  await sees(page, 'Searching… 0 found so far')
+  await sees(page, /^1 found$/)
+
+  await page.goto(`${base}/queue/emails/dead?search=${added[7]!.id}`)
+  await page.getByRole('link', { name: 'Open it' }).click()
+  await press(page, 'Cancel')
+  await confirm(page, 'Cancel the job')
+  await sees(page, 'Cancelled the job.')
+  expect((await rail.admin.getJob(emails, { id: added[7]!.id }))?.state).toBe('cancelled')
 })
 
 test('a job is enqueued from the form, run now, and shown with all that it did', async ({ page, rail }) => {

@@ -1,10 +1,11 @@
 import type { VNode } from 'preact'
 import { useMemo } from 'preact/hooks'
+import { errorKind } from '../../src/admin/health/error-kind.ts'
 import type { Failure, Minute, Timings } from '../../src/admin/types.ts'
-import { formatDuration, MINUTE } from '../../src/model/duration.ts'
+import { formatDuration, MINUTE, SECOND } from '../../src/model/duration.ts'
 import { queueApi, type Wire } from '../api.ts'
 import { number, plural } from '../format.ts'
-import { readings, type Stats } from '../live.ts'
+import { readings, type Reading, type Stats } from '../live.ts'
 import { Chart } from '../parts/chart.tsx'
 import { Card, Facts, Loaded, Time } from '../parts/page.tsx'
 import { Percentiles } from '../parts/percentiles.tsx'
@@ -123,16 +124,14 @@ function fromMinutes(minutes: Wire<Minute>[], stats: Stats): Point[] {
   return [...finished, { ...stats, at, enqueued: null, completed: null, failedAttempts: null }]
 }
 
-function fromReadings(all: Stats[]): Point[] {
-  return all.map((stats, index) => {
-    const at = Date.parse(stats.at)
+function fromReadings(all: Reading[]): Point[] {
+  return all.map((reading) => {
     // The reading after a button press can follow the one before too closely to give a fair rate.
-    const before = all.slice(0, index).findLast((earlier) => at - Date.parse(earlier.at) >= 1000)
+    const before = all.findLast(({ at }) => at <= reading.at - SECOND)
     const rate = (flow: Flow): number | null =>
-      before ? Math.max(0, stats.totals[flow] - before.totals[flow]) / ((at - Date.parse(before.at)) / 1000) : null
+      before ? (Math.max(0, reading.totals[flow] - before.totals[flow]) * SECOND) / (reading.at - before.at) : null
     return {
-      ...stats,
-      at,
+      ...reading,
       enqueued: rate('enqueued'),
       completed: rate('completed'),
       failedAttempts: rate('failedAttempts'),
@@ -146,7 +145,7 @@ function Failures({ queue }: { queue: string }): VNode | null {
   const { data } = usePoll<{ failures: Failure[] }>(queueApi(queue, 'failures'), { every: 5000 })
   if (!data?.failures.length) return null
   const newestFirst = data.failures.toSorted((a, b) => b.at.localeCompare(a.at))
-  const alike = [...Map.groupBy(newestFirst, ({ error }) => error.replace(/\w*\d\w*/g, '#')).values()]
+  const alike = [...Map.groupBy(newestFirst, ({ error }) => errorKind(error)).values()]
   return (
     <Card
       title="Recent failures"

@@ -1,9 +1,7 @@
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
-import type { DeadGroup } from '../../src/admin/types.ts'
 import type { JobRow } from '../../src/dashboard/views.ts'
 import type { JobState } from '../../src/model/states.ts'
-import { get, queueApi, readOnly, type Wire } from '../api.ts'
+import { get, jobApi, queueApi, readOnly, type Wire } from '../api.ts'
 import { number, plural } from '../format.ts'
 import type { Stats } from '../live.ts'
 import { Icon } from '../parts/icon.tsx'
@@ -11,10 +9,12 @@ import { BulkActions, JobActions } from '../parts/job-actions.tsx'
 import { Card, Empty, Loaded, Time } from '../parts/page.tsx'
 import { Search } from '../parts/search.tsx'
 import { Count, Pager, Table, type Column } from '../parts/table.tsx'
-import { isAiming, LIVE_MS, useLoad, usePoll, type Polled } from '../poll.ts'
+import { isAiming, LIVE_MS, useLoad, type Polled } from '../poll.ts'
 import { go, jobPath, Link, queuePath, withQuery } from '../router.tsx'
+import { DeadGroups } from './dead-groups.tsx'
 
 const PAGE = 50
+const ID = /^[\w.-]{12,64}$/
 
 type Row = Wire<JobRow>
 
@@ -107,6 +107,7 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
             </div>
           )}
         </div>
+        {search && ID.test(search) && <ById queue={queue} id={search} />}
         <Loaded from={page}>
           {({ jobs, cursor: next, searching }) => (
             <>
@@ -135,6 +136,19 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
       </Card>
     </>
   )
+}
+
+/** A whole id needs no search, and its job may well be in another state. */
+function ById({ queue, id }: { queue: string; id: string }): VNode | null {
+  const path = jobApi(queue, id)
+  const { data: job } = useLoad(path, (signal) => get<{ state: JobState }>(path, signal).catch(() => null), {
+    every: Infinity,
+  })
+  return job ? (
+    <p class="by-id">
+      The job with this id is {job.state}. <Link to={jobPath(queue, id)}>Open it</Link>
+    </p>
+  ) : null
 }
 
 function OtherStates({ queue, state, search }: { queue: string; state: JobState; search: string }): VNode {
@@ -207,62 +221,4 @@ function columns(state: JobState, jobs: Row[]): (Column<Row> | false)[] {
         cell: (job) => <JobActions job={job} />,
       },
   ]
-}
-
-const FIRST_GROUPS = 5
-
-function DeadGroups({ queue, chosen }: { queue: string; chosen?: string }): VNode {
-  const found = usePoll<{ groups: DeadGroup[] }>(queueApi(queue, 'dead-groups'), { hold: isAiming })
-  const [limit, setLimit] = useState(FIRST_GROUPS)
-  return (
-    <Card title="Dead letters by error" note="errors that differ only in numbers and ids are one group">
-      <Loaded from={found}>
-        {({ groups }) => (
-          <>
-            <Table
-              rows={groups.filter(({ signature }, index) => index < limit || signature === chosen)}
-              id={(group) => group.signature}
-              columns={[
-                { title: 'Jobs', kind: 'number', cell: (group) => <Count of={group.count} bad /> },
-                {
-                  title: 'Error',
-                  kind: 'wide',
-                  cell: ({ signature, example: { error } }) => (
-                    <Link
-                      class="clip group"
-                      to={withQuery(queuePath(queue, 'dead'), { signature })}
-                      current={signature === chosen}
-                      title={error?.message}
-                    >
-                      <b>{error?.name ?? 'Unknown error'}</b> {error?.message}
-                    </Link>
-                  ),
-                },
-                !readOnly && {
-                  title: 'Actions',
-                  kind: 'buttons',
-                  cell: ({ signature, count }) => (
-                    <BulkActions
-                      queue={queue}
-                      state="dead"
-                      selection={{ signature }}
-                      label="group"
-                      which={`${plural(count, 'job')} with this error`}
-                    />
-                  ),
-                },
-              ]}
-            />
-            {groups.length > limit && (
-              <div class="pager">
-                <button class="more" onClick={() => setLimit(limit + PAGE)}>
-                  Show more ({number(groups.length - limit)} left)
-                </button>
-              </div>
-            )}
-          </>
-        )}
-      </Loaded>
-    </Card>
-  )
 }

@@ -65,13 +65,14 @@ export function Question(): VNode | null {
   useLayoutEffect(() => dialog.current?.showModal(), [asked])
   if (!asked) return null
 
-  const close = (): void => {
-    const box = dialog.current!
+  // The close event comes late, and a quick hand may have raised the next question by then. So each has its own dialog.
+  const close = (event: Event): void => {
+    const box = event.target as HTMLDialogElement
     asked.answer(box.returnValue === 'yes' ? new FormData(box.querySelector('form')!) : undefined)
-    question.set(undefined)
+    if (question.value === asked) question.set(undefined)
   }
   return (
-    <dialog ref={dialog} onClose={close} aria-labelledby="question">
+    <dialog key={asked} ref={dialog} onClose={close} aria-labelledby="question">
       <form method="dialog">
         <h2 id="question">{asked.title}</h2>
         <div class="muted">{asked.body}</div>

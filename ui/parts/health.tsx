@@ -6,6 +6,7 @@ import type { Stats } from '../live.ts'
 import { Link, queuePath } from '../router.tsx'
 import { Action } from './action.tsx'
 import { Icon } from './icon.tsx'
+import { useMore } from './more.tsx'
 
 export type Tone = 'bad' | 'warn' | 'good' | 'busy' | 'calm'
 
@@ -45,6 +46,7 @@ export function Badge({ tone, label }: { tone: Tone; label: ComponentChildren })
 }
 
 export function Findings({ findings, links }: { findings: Finding[]; links?: boolean }): VNode {
+  const [limit, more] = useMore(findings.length, 4, 50)
   return (
     <ul class="card findings" aria-label="Findings">
       {findings.length === 0 && (
@@ -58,31 +60,34 @@ export function Findings({ findings, links }: { findings: Finding[]; links?: boo
           </div>
         </li>
       )}
-      {gravestFirst(findings).map((finding) => {
-        const { label, tone, next } = KINDS[finding.code]
-        const { queue, code, message } = finding
-        return (
-          <li key={`${queue} ${code}`}>
-            <span class={`mark ${tone}`}>
-              <Icon name="alert" />
-            </span>
-            <div>
-              <h2>
-                {links && queue && <Link to={queuePath(queue)}>{queue}</Link>}
-                <span class={tone}>{label}</span>
-              </h2>
-              <p class="muted">{message}</p>
-            </div>
-            {links && queue && next && (
-              <Link class="button" to={next[1](queue)}>
-                {next[0]}
-                <Icon name="next" />
-              </Link>
-            )}
-            {queue && code === 'unaccounted' && <WriteOff queue={queue} />}
-          </li>
-        )
-      })}
+      {gravestFirst(findings)
+        .slice(0, limit)
+        .map((finding) => {
+          const { label, tone, next } = KINDS[finding.code]
+          const { queue, code, message } = finding
+          return (
+            <li key={`${queue} ${code}`}>
+              <span class={`mark ${tone}`}>
+                <Icon name="alert" />
+              </span>
+              <div>
+                <h2>
+                  {links && queue && <Link to={queuePath(queue)}>{queue}</Link>}
+                  <span class={tone}>{label}</span>
+                </h2>
+                <p class="muted">{message}</p>
+              </div>
+              {links && queue && next && (
+                <Link class="button" to={next[1](queue)}>
+                  {next[0]}
+                  <Icon name="next" />
+                </Link>
+              )}
+              {queue && code === 'unaccounted' && <WriteOff queue={queue} />}
+            </li>
+          )
+        })}
+      {more && <li>{more}</li>}
     </ul>
   )
 }

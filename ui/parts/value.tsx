@@ -1,9 +1,10 @@
 import type { VNode } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { branch, literal, preview, type Tagged } from '../../src/model/tagged.ts'
-import { number, plural } from '../format.ts'
+import { plural } from '../format.ts'
 import { toast } from './action.tsx'
 import { Icon } from './icon.tsx'
+import { useMore } from './more.tsx'
 
 /** Rows that a value opens with, and that each "more" adds. However large the value, the page stays small. */
 const ROWS = 100
@@ -29,7 +30,7 @@ interface NodeProps {
 function Node({ label, value, rows }: NodeProps): VNode {
   const parts = useMemo(() => branch(value), [value])
   const [open, setOpen] = useState(rows === ROWS || (parts?.size ?? 0) <= rows)
-  const [limit, setLimit] = useState(ROWS)
+  const [shown, more] = useMore(parts?.size ?? 0, ROWS, ROWS)
   const name = label !== undefined && <span class="label">{label} </span>
   if (!parts || parts.size === 0) {
     return (
@@ -39,7 +40,6 @@ function Node({ label, value, rows }: NodeProps): VNode {
       </div>
     )
   }
-  const shown = Math.min(limit, parts.size)
   return (
     <div>
       <button class="fold" aria-expanded={open} onClick={() => setOpen(!open)}>
@@ -54,11 +54,7 @@ function Node({ label, value, rows }: NodeProps): VNode {
             {Array.from({ length: shown }, (_, index) => (
               <Node {...parts.child(index)} rows={(rows - 1) / shown} />
             ))}
-            {shown < parts.size && (
-              <button class="more" onClick={() => setLimit(limit + ROWS)}>
-                Show more ({number(parts.size - shown)} left)
-              </button>
-            )}
+            {more}
           </div>
           <div class="leaf">{parts.close}</div>
         </>
@@ -68,16 +64,12 @@ function Node({ label, value, rows }: NodeProps): VNode {
 }
 
 function Leaf({ value }: { value: Tagged }): VNode {
-  const [limit, setLimit] = useState(CHARACTERS)
   const text = useMemo(() => literal(value), [value])
+  const [limit, more] = useMore(text.length, CHARACTERS, MORE_CHARACTERS)
   return (
     <>
       <span class={typeof value}>{text.slice(0, limit)}</span>
-      {text.length > limit && (
-        <button class="more" onClick={() => setLimit(limit + MORE_CHARACTERS)}>
-          Show more ({plural(text.length - limit, 'character')} left)
-        </button>
-      )}
+      {more}
     </>
   )
 }

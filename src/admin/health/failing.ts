@@ -5,6 +5,7 @@ import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
 import { readFailures } from '../../redis/operating.ts'
 import type { Store } from '../../redis/store.ts'
 import type { QueueStats } from '../types.ts'
+import { errorKind } from './error-kind.ts'
 import { counted, quoted } from './phrases.ts'
 
 type Failure = Awaited<ReturnType<typeof readFailures>>[number]
@@ -35,11 +36,10 @@ export function ongoingFailures(failures: Failure[], now: Pick<Failure, 'at' | '
   return isFailing ? failures.slice(start) : []
 }
 
-/** Errors that differ only in numbers and ids are of one kind. */
 function commonest(failures: Failure[]): { error: string; count: number } {
   const kinds = new Map<string, { error: string; count: number }>()
   for (const { error } of failures) {
-    const kind = error.replace(/[\da-f-]{8,}|\w+/gi, (word) => (/\d/.test(word) ? '#' : word))
+    const kind = errorKind(error)
     kinds.set(kind, { error, count: (kinds.get(kind)?.count ?? 0) + 1 })
   }
   return [...kinds.values()].reduce((most, kind) => (kind.count > most.count ? kind : most))

@@ -1,0 +1,60 @@
+import type { VNode } from 'preact'
+import type { DeadGroup } from '../../src/admin/types.ts'
+import { queueApi, readOnly } from '../api.ts'
+import { plural } from '../format.ts'
+import { BulkActions } from '../parts/job-actions.tsx'
+import { useMore } from '../parts/more.tsx'
+import { Card, Loaded } from '../parts/page.tsx'
+import { Count, Table } from '../parts/table.tsx'
+import { isAiming, usePoll } from '../poll.ts'
+import { Link, queuePath, withQuery } from '../router.tsx'
+
+export function DeadGroups({ queue, chosen }: { queue: string; chosen?: string }): VNode {
+  const found = usePoll<{ groups: DeadGroup[] }>(queueApi(queue, 'dead-groups'), { hold: isAiming })
+  const [limit, more] = useMore(found.data?.groups.length ?? 0, 5, 50)
+  return (
+    <Card title="Dead letters by error" note="the commonest kinds, whatever their numbers and ids">
+      <Loaded from={found}>
+        {({ groups }) => (
+          <>
+            <Table
+              rows={groups.filter(({ signature }, index) => index < limit || signature === chosen)}
+              id={(group) => group.signature}
+              columns={[
+                { title: 'Jobs', kind: 'number', cell: (group) => <Count of={group.count} bad /> },
+                {
+                  title: 'Error',
+                  kind: 'wide',
+                  cell: ({ signature, example: { error } }) => (
+                    <Link
+                      class="clip group"
+                      to={withQuery(queuePath(queue, 'dead'), { signature })}
+                      current={signature === chosen}
+                      title={error?.message}
+                    >
+                      <b>{error?.name ?? 'Unknown error'}</b> {error?.message}
+                    </Link>
+                  ),
+                },
+                !readOnly && {
+                  title: 'Actions',
+                  kind: 'buttons',
+                  cell: ({ signature, count }) => (
+                    <BulkActions
+                      queue={queue}
+                      state="dead"
+                      selection={{ signature }}
+                      label="group"
+                      which={`${plural(count, 'job')} with this error`}
+                    />
+                  ),
+                },
+              ]}
+            />
+            {more && <div class="pager">{more}</div>}
+          </>
+        )}
+      </Loaded>
+    </Card>
+  )
+}

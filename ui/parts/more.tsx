@@ -1,0 +1,16 @@
+import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import { number } from '../format.ts'
+
+/** How much of something long to show, and the button that shows `step` more while any is left. */
+export function useMore(total: number, first: number, step: number): [limit: number, button: VNode | false] {
+  const [limit, setLimit] = useState(first)
+  return [
+    Math.min(limit, total),
+    limit < total && (
+      <button class="more" onClick={() => setLimit(limit + step)}>
+        Show more ({number(total - limit)} left)
+      </button>
+    ),
+  ]
+}
