@@ -61,14 +61,17 @@ export async function addJobs(
 ): Promise<Admission> {
   const args = ['', '']
   const keys: string[] = []
+  const large: string[] = []
   let plain = true
   for (const { id, settings, data } of jobs) {
-    plain &&= (settings === undefined || isStoredAsIs(settings)) && isSmall(data)
+    plain &&= settings === undefined || isStoredAsIs(settings)
     if (settings?.key !== undefined) keys.push(settings.key)
-    args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
+    if (!isSmall(data)) args.push(id, `${JSON.stringify({ ...settings, dataAt: large.push(data) - 1 })}\t`)
+    else args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
   }
-  plain &&= keys.length === 0 || new Set(keys).size === jobs.length
-  const batch = { ...limits, plain, keys: plain && keys.length > 0 ? keys : undefined }
+  args.push(...large.reverse())
+  plain &&= large.length === 0 && (keys.length === 0 || new Set(keys).size === jobs.length)
+  const batch = { ...limits, plain, keys: plain && keys.length > 0 ? keys : undefined, large: large.length }
   if (!plain || batch.keys || limits.maxWaiting !== undefined || limits.relay) args[1] = JSON.stringify(batch)
   try {
     const answer = await store.change(scripts.enqueue, base, args, options)

@@ -1,5 +1,6 @@
 -- How jobs enter a queue. A job arrives as its id and `<options as JSON, or nothing><tab><data>`. The options are its
 -- traits, except for `delay`, `at`, `expiresIn`, `holdKey`, `replace` and `waiter`, which are used up here.
+-- Large data is an argument of its own, `dataAt` from the last, since cutting it out would hash all of it again.
 
 local call = require('call')
 local queue = require('queue')
@@ -29,7 +30,7 @@ end
 function admission.parse(id, text)
   local tab = string.find(text, '\t', 1, true)
   local traits = tab > 1 and cjson.decode(string.sub(text, 1, tab - 1)) or {}
-  local job = { id = id, stamp = stamp, traits = traits, data = string.sub(text, tab + 1) }
+  local job = { id = id, stamp = stamp, traits = traits, data = traits.dataAt and ARGV[#ARGV - traits.dataAt] or string.sub(text, tab + 1) }
   local due = traits.delay and call.now + traits.delay * 1000 or traits.at and traits.at * 1000
   if due and due > call.now then traits.dueAt = math.floor(due / 1000) else due = nil end
   if traits.expiresIn then traits.expiresAt = (traits.dueAt or call.ms) + traits.expiresIn end
@@ -40,7 +41,7 @@ function admission.parse(id, text)
   end
   if traits.expiresAt then state.mayExpire = true end
   job.holdKey, job.replaces = traits.holdKey, traits.replace
-  traits.delay, traits.at, traits.expiresIn, traits.waiter, traits.holdKey, traits.replace = nil
+  traits.dataAt, traits.delay, traits.at, traits.expiresIn, traits.waiter, traits.holdKey, traits.replace = nil
   return job, due
 end
 

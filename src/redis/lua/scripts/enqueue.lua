@@ -1,8 +1,8 @@
 #!lua
 -- Adds jobs: nothing -> delayed or waiting. It is refused whole when the server is out of memory.
 --
--- ARGV: clock, ticket, settings, then <id> <options, tab, data> for each job.
--- Settings are JSON: { maxWaiting, relay, plain, keys }. `plain` says that every job is small, is due now and needs no
+-- ARGV: clock, ticket, settings, then <id> <options, tab, data> for each job, then the data of the `large` ones.
+-- Settings are JSON: { maxWaiting, relay, plain, keys, large }. `plain` says that every job is small, is due now and needs no
 -- more than to be stored, provided that its key is free; `keys` then has each job's, all different. With only `plain`
 -- to say, the settings are ''.
 -- A `relay`, { origin, validUntil }, marks jobs that come from another slot with fixed ids: each is added once, however
@@ -47,7 +47,7 @@ local function addEach(settings, answer)
     require('admission').addPlain(FIRST, #ARGV)
     for at = FIRST, relay and #ARGV or 0, 2 do relay.add(ARGV[at]) end
   else
-    for at = FIRST, #ARGV, 2 do
+    for at = FIRST, #ARGV - (settings.large or 0), 2 do
       local id = ARGV[at]
       if not (relay and relay.has(id)) then
         local added, due = addOne(id, ARGV[at + 1], answer, room > 0)
