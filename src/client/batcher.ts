@@ -79,13 +79,20 @@ export class Batcher<Settings> {
     // Calls that were made earlier in this turn go first.
     if (this.#waiting.length > 0) void this.#flush()
     const results: (Enqueued | RailError)[] = []
-    while (results.length < items.length) {
-      const batch = items.slice(results.length, endOfBatch(items, results.length))
-      const sent: typeof results = await this.#sendBatch(batch).catch((error: unknown) =>
-        batch.map((item) => errorFor(item, error, true) as RailError),
-      )
-      results.push(...sent)
-      const failure = sent.find((result) => result instanceof RailError)
+    const inFlight: Promise<typeof results>[] = []
+    for (let start = 0, end = 0; start < items.length; start = end) {
+      end = endOfBatch(items, start)
+      const batch = items.slice(start, end)
+      const failed = (error: unknown): RailError[] => batch.map((item) => errorFor(item, error, true) as RailError)
+      inFlight.push(this.#sendBatch(batch).catch(failed))
+      // Large jobs take as long to write as to store, so the next batch is written meanwhile.
+      const overlaps = end < items.length && batch.length < MAX_ITEMS && !batch.some(hasGroup)
+      let failure: RailError | undefined
+      while (inFlight.length > (overlaps && !failure ? 1 : 0)) {
+        const sent = await inFlight.shift()!
+        results.push(...sent)
+        failure ??= sent.find((result) => result instanceof RailError)
+      }
       if (failure) throw partialFailure(failure, items, results)
     }
     return results as Enqueued[]

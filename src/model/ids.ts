@@ -13,18 +13,22 @@ export function sortableSuffix(number: number): string {
   return PAIRS[number]!
 }
 
-let origin: string | undefined
-let head = ''
-let count = 0
+function successor(digits: string): string {
+  const next = DIGITS[DIGITS.indexOf(digits.at(-1)!) + 1]
+  return next === undefined ? `${successor(digits.slice(0, -1))}0` : digits.slice(0, -1) + next
+}
 
-/** Ten random characters for the process, and six that count. Jobs of one call are ordered by their ids. */
+let head = ''
+let count = PAIRS.length
+
+/**
+ * A process counts up from a random one of 10^25 numbers, and the jobs of one call are ordered by their ids.
+ * Fourteen characters are the most that the server stores in 16 bytes.
+ */
 export function newId(): string {
-  const low = count % PAIRS.length
-  if (low === 0) {
-    const high = (count / PAIRS.length) % PAIRS.length ** 2
-    if (high === 0) origin = randomToken()
-    head = [origin, PAIRS[Math.floor(high / PAIRS.length)], PAIRS[high % PAIRS.length]].join('')
+  if (count === PAIRS.length) {
+    head = head === '' ? randomToken(12) : successor(head)
+    count = 0
   }
-  count++
-  return head + PAIRS[low]!
+  return head + PAIRS[count++]!
 }
