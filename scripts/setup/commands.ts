@@ -1,11 +1,11 @@
 import { spawnSync } from 'node:child_process'
+import { constants } from 'node:os'
 
-/** Runs a command on this terminal. If it fails, this process ends the same way. */
+/** Runs a command on this terminal. If it fails, this process exits with its status. */
 export function run(command: string, ...args: string[]): void {
   const { status, signal, error } = spawnSync(command, args, { stdio: 'inherit' })
   if (error) fail(`Could not run ${command}: ${error.message}`)
-  if (signal) process.kill(process.pid, signal)
-  if (status !== 0) process.exit(status ?? 1)
+  if (status !== 0) process.exit(status ?? 128 + constants.signals[signal!])
 }
 
 /** Runs a command on this terminal, and tells whether it succeeded. */
