@@ -146,7 +146,9 @@ export class Connection {
       } catch (error) {
         if (error instanceof RailError) throw error
         if (isUnanswered && isReplyError(error)) call.copies--
-        call.problem = isReplyError(error) ? error : (link?.failure ?? (error as Error))
+        if (!isReplyError(error)) call.problem = link?.failure ?? (error as Error)
+        // Valkey does not keep a script that it has refused, so every other refusal is one that hides the reason.
+        else if (remedyFor(error, this.isCluster) !== 'reload') call.problem = error
         if (isReplyError(error) && this.#recoverFrom(error, link) && tries < 2) continue
         await sleep(retryPause(tries), undefined, { ref: false })
       }

@@ -31,6 +31,10 @@ export function remedyFor(refusal: Error, isCluster: boolean): (typeof REMEDIES)
 export function explainRefusal(cause: Error): RailError {
   // The client attaches the command that failed, which may hold a password or a payload.
   Reflect.deleteProperty(cause, 'command')
+  // A server that does not know a command quotes its arguments, even those of AUTH.
+  const quotation = /, with args beginning with:.*/
+  cause.stack = cause.stack?.replace(quotation, '')
+  cause.message = cause.message.replace(quotation, '')
   const code = codeOf(cause)
   if (code === 'OOM') {
     const remedy = 'Workers go on, and make room as they finish jobs. Add workers, remove dead jobs, or raise maxmemory'

@@ -116,6 +116,7 @@ describe.concurrent('an ACL user', () => {
     const server = await startServer({ user: `app on >${PASSWORD} ${await documentedRights(prefix)} ${less}` })
     const url = login(server.port)
     await expectFullService(openRail({ url }), startWorker, { url })
+    expect(await openRail({ url }).request(jobs, {})).toEqual(expect.any(Number))
     if (!less) expect(await server.call('ACL', 'LOG')).toEqual([])
   })
 
@@ -159,6 +160,28 @@ describe.concurrent('an ACL user', () => {
     await until(() => rail.enqueue(jobs, {}))
     await completed(rail, 1)
   })
+
+  test.for([
+    { what: 'no password', config: { requirepass: 'another' }, path: '', signIn: '', reason: /NOAUTH.*password/ },
+    { what: 'a database that is not there', config: {}, path: '/99', signIn: '', reason: /DB index/ },
+    {
+      what: 'a server that quotes the password back',
+      config: { 'rename-command': 'AUTH ""' },
+      path: '',
+      signIn: 'app:s3cret@',
+      reason: /unknown command/,
+    },
+  ])(
+    'with $what is told at once',
+    async ({ config, path, signIn, reason }, { startServer, openRail, skipLedgerCheck }) => {
+      skipLedgerCheck()
+      const { port } = await startServer(config)
+      const rail = openRail({ url: `redis://${signIn}127.0.0.1:${port}${path}` })
+      const failure = await rail.enqueue(jobs, {}).catch((error) => error)
+      expect(failure).toMatchObject({ code: 'SERVER_REFUSED', message: expect.stringMatching(reason) })
+      expect(inspect(failure, { depth: 10, showHidden: true })).not.toContain('s3cret')
+    },
+  )
 
   test('without rights to the keys is told at once', async ({ startServer, openRail }) => {
     const server = await startServer({ user: `app on >${PASSWORD} ~other:* &* +@all` })

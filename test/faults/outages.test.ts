@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Redis } from 'ioredis'
 import { describe, expect, test, timed, until } from '../support/index.ts'
 import { completed, DURABLE, jobs, LEASE, numbered, starts } from './jobs.ts'
 
@@ -97,6 +98,64 @@ describe.concurrent('when the server goes away', () => {
       await completed(producer, done, 2000)
     }
   })
+})
+
+describe.concurrent('when the server forgets or refuses', () => {
+  test('a worker aborts the jobs that the server has lost, and starts afresh', async ({
+    startServer,
+    startWorker,
+    openRail,
+  }) => {
+    const server = await startServer()
+    const rail = openRail({ url: server.url })
+    const worker = await startWorker({ connection: { url: server.url } })
+    await rail.enqueue(jobs, { sleep: 60_000 })
+    await worker.waitFor('started')
+    await server.call('FLUSHALL')
+    await rail.enqueue(jobs, {})
+
+    expect(await worker.waitFor('aborted')).toMatchObject({ code: 'INTERRUPTED' })
+    expect(await completed(rail, 1)).toMatchObject({ workers: 1, totals: { enqueued: 1, completed: 1 } })
+    expect(await rail.admin.queues()).toEqual(['jobs'])
+  })
+
+  test('jobs run once each while the scripts keep being flushed', async ({ startServer, openRail }) => {
+    const server = await startServer()
+    const rail = openRail({ url: server.url })
+    const ran: string[] = []
+    rail.work(jobs.handle(({ id }) => ran.push(id)))
+    const sent = []
+    for (let round = 0; round < 20; round++) {
+      const [batch] = await Promise.all([rail.enqueueMany(jobs, numbered(50)), server.call('SCRIPT', 'FLUSH')])
+      sent.push(...batch.map(({ id }) => id))
+    }
+    await completed(rail, 1000)
+    expect(ran.sort()).toEqual(sent.sort())
+  })
+
+  test.for([
+    { setting: 'maxclients', bad: 1, good: 100, reason: /max number of clients/ },
+    { setting: 'min-replicas-to-write', bad: 1, good: 0, reason: /NOREPLICAS/ },
+  ])(
+    'calls and workers wait out a refusal by $setting',
+    async ({ setting, bad, good, reason }, { startServer, openRail }) => {
+      const server = await startServer()
+      const operator = new Redis(server.socket)
+      await operator.config('SET', setting, bad)
+      const impatient = openRail({ url: server.url, callTimeout: 1000 })
+      const rail = openRail({ url: server.url })
+      rail.work(jobs.handle(() => {}))
+      const enqueued = rail.enqueue(jobs, {})
+      const failure = await impatient.enqueue(jobs, {}).catch((error) => error)
+      await operator.config('SET', setting, good)
+      operator.disconnect()
+
+      expect(failure.message).toMatch(reason)
+      expect(failure.code).toBe('NOT_SENT')
+      await enqueued
+      expect((await completed(rail, 1)).totals.enqueued).toBe(1)
+    },
+  )
 })
 
 describe.concurrent('an enqueue that cannot get through rejects at its deadline', () => {

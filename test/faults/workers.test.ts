@@ -106,6 +106,35 @@ describe.concurrent('a job moves on', () => {
     expect((await rail.admin.stats(jobs)).totals.completed).toBe(2)
   })
 
+  test('from a frozen worker that was told of it, long before its lease ends', async ({
+    rail,
+    redis,
+    prefix,
+    startWorker,
+  }) => {
+    const frozen = await startWorker()
+    const idle = `${prefix}:{jobs}:idle`
+    const [epoch] = await until(async () => ((await redis.scard(idle)) === 1 ? redis.smembers(idle) : undefined))
+    frozen.signal('SIGSTOP')
+    // With this many queues, the slow re-check does not come round in time.
+    const others = Object.fromEntries(Array.from({ length: 50 }, (_, n) => [`other${n}`, {}]))
+    const other = await startWorker({ queues: { ...others, jobs: {} } })
+    await redis.multi().del(idle).sadd(idle, epoch!).exec()
+    await rail.enqueue(jobs, {})
+    await other.waitFor('completed')
+  })
+
+  test('only once between two live workers that share an id', async ({ rail, startWorker }) => {
+    const older = await startWorker(named('twin'))
+    const { id } = await rail.enqueue(jobs, { sleep: 3 * LEASE })
+    await older.waitFor('started')
+    await startWorker(named('twin'))
+    await completed(rail, 1)
+    expect(await outcomes(rail, id)).toEqual(['crashed', 'completed'])
+    expect(older.seen('error').at(-1)!.message).toContain('Give each worker its own id')
+    expect(await rail.admin.workers()).toHaveLength(2)
+  })
+
   test('from a worker that stops with too little grace, spending no attempt', async ({ rail, startWorker }) => {
     const worker = await startWorker({ grace: 100 })
     const { id } = await rail.enqueue(jobs, { sleep: 60_000 }, { attempts: 1 })
