@@ -63,7 +63,9 @@ export class Channels {
         reject(reason)
       }
       const unlisten = subscriber.listen(name, {
-        onMessage: (message) => void guarded(() => onMessage(decode(message))),
+        // A message may be read together with the answer to SUBSCRIBE, and must not overtake `onGap`.
+        onMessage: (message) =>
+          queueMicrotask(() => void (this.#stops.has(stop) && guarded(() => onMessage(decode(message))))),
         onRefused: (error) => {
           if (!isLive) stop(error)
           else if (!isRefused) this.#logger.error(`No longer listening to ${show(channel.name)}. ${error.message}`)

@@ -162,7 +162,7 @@ export class Connection {
     const error = explainRefusal(refusal)
     if (!remedy) throw error
     if (remedy === 'reload') link?.forgetScripts()
-    if (remedy === 'reroute') this.#links?.reroute()
+    if (remedy === 'reroute') this.#links?.reroute(link?.address)
     if (remedy === 'leave' && link) this.#links?.leave(link.address)
     return remedy === 'reload' || remedy === 'reroute'
   }

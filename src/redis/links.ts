@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks'
+import { clearInterval, setInterval } from 'node:timers'
 import { closedError } from '../model/errors.ts'
 import { Link } from './link.ts'
 import { type Route, RouteFinder, slotOf } from './routes.ts'
@@ -7,8 +8,8 @@ import { type Address, type ClientOptions, describeAddress, type Target } from '
 
 // Sentinel promotes a replica some seconds before it demotes the old primary, whose writes are then lost.
 const SENTINEL_POLL = 500
-// A Cluster redirects calls by itself, but says nothing to a dedicated link whose key has moved.
-const CLUSTER_POLL = 5000
+// No server tells a dedicated link that its key has gone elsewhere.
+const DEDICATED_POLL = 2500
 
 function demotedError(name: string): Error {
   return new Error(`${name} is no longer a primary`)
@@ -28,6 +29,7 @@ export class Links {
   /** Servers that have stopped being primaries at some time. */
   readonly #demoted = new Set<string>()
   readonly #slots = new Map<string, number>()
+  readonly #poller: NodeJS.Timeout | undefined
   #routes: Route[] = []
   #finding: Promise<void> | undefined
   #isStale = true
@@ -38,11 +40,12 @@ export class Links {
     this.target = target
     this.#silenceMs = silenceMs
     this.#finder = new RouteFinder(target, (address, options) => this.#shared(address, options))
+    if (target.kind !== 'single') this.#poller = setInterval(() => this.#pollForDedicated(), DEDICATED_POLL).unref()
   }
 
   /** The link for a key, if there is one that can be used at once. */
   ready(key: string): Link | undefined {
-    if (this.target.kind !== 'single') this.#poll(this.target.kind === 'sentinel')
+    if (this.target.kind === 'sentinel') this.#pollSentinel()
     const route = this.#isStale ? undefined : this.#routeOf(key)
     return route && this.#open.get(route.name)
   }
@@ -72,9 +75,10 @@ export class Links {
     )
   }
 
-  /** Something suggests that the primaries have changed. */
-  reroute(): void {
+  /** Something suggests that the primaries have changed, such as the server that has `failed`. */
+  reroute(failed?: Address): void {
     this.#isStale = true
+    if (failed) this.#finder.distrust(describeAddress(failed))
   }
 
   /** Closes every link to a server that is no longer a primary. */
@@ -86,14 +90,19 @@ export class Links {
 
   close(): void {
     this.#isClosed = true
+    clearInterval(this.#poller)
     for (const link of this.#all.keys()) link.close()
   }
 
-  #poll(isSentinel: boolean): void {
+  #pollSentinel(): void {
     const age = performance.now() - this.#foundAt
     // After a quiet spell, the primary is looked up before anything is written to it.
-    if (isSentinel && age > 4 * SENTINEL_POLL) this.#isStale = true
-    else if (!this.#finding && age > (isSentinel ? SENTINEL_POLL : CLUSTER_POLL)) this.#findRoutes().catch(() => {})
+    if (age > 4 * SENTINEL_POLL) this.#isStale = true
+    else if (age > SENTINEL_POLL) this.#findRoutes().catch(() => {})
+  }
+
+  #pollForDedicated(): void {
+    if ([...this.#all.values()].some((key) => key !== undefined)) this.#findRoutes().catch(() => {})
   }
 
   #routeOf(key: string): Route | undefined {
@@ -155,8 +164,7 @@ export class Links {
       const forget = (): void => {
         this.#opening.delete(name)
         this.#open.delete(name)
-        this.#finder.distrust(name)
-        this.reroute()
+        this.reroute(address)
       }
       opening.then((link) => link.closed).then(forget, forget)
     }

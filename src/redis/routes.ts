@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks'
 import { Command } from 'ioredis'
 import type { Link } from './link.ts'
 import { type Address, type ClientOptions, describeAddress, type Target } from './target.ts'
@@ -11,6 +12,7 @@ export interface Route {
 }
 
 const LAST_SLOT = 16_383
+const DISTRUST = 30_000
 
 export function slotOf(key: string): number {
   return new Command('get', [key]).getSlot() ?? 0
@@ -59,11 +61,18 @@ async function askCluster(target: Target & { kind: 'cluster' }, node: Address, r
   )
 }
 
+function startingAt(nodes: Address[], index: number): Address[] {
+  return [...nodes.slice(index), ...nodes.slice(0, index)]
+}
+
 /** Finds the primaries, by asking each node in turn until one answers. */
 export class RouteFinder {
   readonly #target: Target
   readonly #reach: Reach
+  readonly #failedAt = new Map<string, number>()
+  /** The first gave the latest answer. */
   #nodes: Address[]
+  #answer: Route[] = []
 
   constructor(target: Target, reach: Reach) {
     this.#target = target
@@ -75,15 +84,18 @@ export class RouteFinder {
     const target = this.#target
     if (target.kind === 'single') return [route(0, LAST_SLOT, target.address)]
     let failure: unknown
-    for (const node of this.#nodes) {
+    // A node that has failed lately may be frozen, and would keep every call waiting.
+    for (const node of this.#nodes.toSorted((a, b) => this.#recentFailure(a) - this.#recentFailure(b))) {
       try {
-        const routes = await (target.kind === 'sentinel'
+        this.#answer = await (target.kind === 'sentinel'
           ? askSentinel(target, node, this.#reach)
           : askCluster(target, node, this.#reach))
-        const known =
-          target.kind === 'cluster' ? [...routes.map(({ address }) => address), ...target.nodes] : target.nodes
-        this.#nodes = [...new Map([node, ...known].map((address) => [describeAddress(address), address])).values()]
-        return routes
+        const found = target.kind === 'cluster' ? this.#answer.map(({ address }) => address) : []
+        const known = [
+          ...new Map([...target.nodes, ...found, node].map((each) => [describeAddress(each), each])).values(),
+        ]
+        this.#nodes = startingAt(known, known.indexOf(node))
+        return this.#answer
       } catch (error) {
         failure = error
       }
@@ -91,9 +103,16 @@ export class RouteFinder {
     throw failure
   }
 
-  /** Asks a node that has just failed last, in case it is frozen. */
+  /** A server has failed or refused. If the latest answer named it, that came from a node that may be cut off. */
   distrust(name: string): void {
-    const isIt = (node: Address): boolean => describeAddress(node) === name
-    this.#nodes = [...this.#nodes.filter((node) => !isIt(node)), ...this.#nodes.filter(isIt)]
+    this.#failedAt.set(name, performance.now())
+    if (!this.#answer.some((named) => named.name === name)) return
+    this.#answer = []
+    this.#nodes = startingAt(this.#nodes, 1)
+  }
+
+  #recentFailure(node: Address): number {
+    const at = this.#failedAt.get(describeAddress(node))
+    return at !== undefined && performance.now() - at < DISTRUST ? at : 0
   }
 }

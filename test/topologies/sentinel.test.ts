@@ -1,0 +1,97 @@
+import { defineChannel, defineQueue } from '../../src/index.ts'
+import { expect, test, until } from '../support/index.ts'
+import { isolate, promoted, startSentinelGroup } from './fleet.ts'
+import { Load } from './load.ts'
+
+const jobs = defineQueue<string>('jobs')
+const SLOW = { timeout: 90_000 }
+const confirming = { confirm: { replicas: 1 }, callTimeout: '30s' }
+
+test(
+  'a killed primary fails over under load, and takes only unconfirmed jobs with it',
+  SLOW,
+  async ({ startServer, openRail }) => {
+    const { primary, replicas, target } = await startSentinelGroup(startServer, { replicas: 2, sentinels: 3 })
+    const open = () => openRail({ ...target, ...confirming })
+    const [careful, hasty] = [open(), openRail(target)]
+    const load = new Load(open(), [open(), open()])
+    await careful.enqueue(jobs, 'before')
+    await load.progress()
+
+    const rejoin = await isolate(replicas)
+    await hasty.enqueue(jobs, 'unconfirmed')
+    const confirmed = careful.enqueue(jobs, 'confirmed')
+    await until(async () => (await hasty.admin.stats(jobs)).waiting === 3)
+    await primary.kill()
+    await rejoin()
+
+    await confirmed
+    const { jobs: waiting } = await careful.admin.listJobs(jobs, { state: 'waiting' })
+    expect(waiting.map(({ data }) => data)).toEqual(['before', 'confirmed'])
+    await load.progress()
+    await load.finish()
+  },
+)
+
+test(
+  'a planned failover is followed while the old primary still takes writes',
+  SLOW,
+  async ({ startServer, openRail }) => {
+    const { primary, replicas, sentinels, target } = await startSentinelGroup(startServer, {
+      replicas: 1,
+      sentinels: 1,
+    })
+    const open = () => openRail({ ...target, ...confirming })
+    const load = new Load(open(), [open()])
+    const heard: string[] = []
+    const notices = defineChannel<string>('quiet')
+    await openRail(target).listen(notices, (text) => heard.push(text), { onGap: () => heard.push('gap') })
+    await load.progress()
+
+    await until(() => sentinels[0]!.call('SENTINEL', 'FAILOVER', 'main'))
+    const successor = await promoted(replicas)
+    // A rail that only listens makes no call that could tell it of the change.
+    await until(() => heard.length)
+    await openRail(target).broadcast(notices, 'on the new primary')
+    await until(() => heard.length === 2)
+    expect(heard).toEqual(['gap', 'on the new primary'])
+    expect(await primary.info('role')).toBe('master')
+
+    // Sentinel would do this in a few more seconds. Until then, no replica can confirm a write.
+    await primary.call('REPLICAOF', '127.0.0.1', successor.port)
+    await load.progress()
+    await load.finish()
+  },
+)
+
+test(
+  'a frozen primary is left behind, though the first Sentinel still names it',
+  SLOW,
+  async ({ startServer, openRail }) => {
+    const { primary, target } = await startSentinelGroup(startServer, { replicas: 0, sentinels: 1 })
+    const former = await startServer()
+    const cutOff = await startServer({ sentinel: `monitor main 127.0.0.1 ${former.port} 2` }, ['--sentinel'])
+    const rail = openRail({
+      sentinel: { name: 'main', nodes: [cutOff.url, ...target.sentinel.nodes] },
+      callTimeout: '5s',
+    })
+    await rail.ping()
+    former.freeze()
+    await rail.enqueue(jobs, 'after')
+    expect((await openRail({ url: primary.url }).admin.stats(jobs)).waiting).toBe(1)
+  },
+)
+
+test('work goes on with a Sentinel frozen, and with all of them down', SLOW, async ({ startServer, openRail }) => {
+  const { primary, sentinels, target } = await startSentinelGroup(startServer, { replicas: 0, sentinels: 2 })
+  sentinels[0]!.freeze()
+  const rail = openRail({ ...target, callTimeout: '2500ms' })
+  await rail.enqueue(jobs, 'one is frozen')
+  await expect(
+    openRail({ sentinel: { name: 'other', nodes: target.sentinel.nodes.slice(1) }, callTimeout: 300 }).ping(),
+  ).rejects.toThrow(/knows no primary named other/)
+  await Promise.all(sentinels.map((sentinel) => sentinel.kill()))
+  await primary.call('CLIENT', 'KILL', 'TYPE', 'normal')
+  await rail.enqueue(jobs, 'all are down')
+  expect((await rail.admin.stats(jobs)).waiting).toBe(2)
+})
