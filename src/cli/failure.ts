@@ -9,7 +9,12 @@ export const EXIT_NO = 1
 export const EXIT_FAILED = 2
 
 /** The library's remedies name its options. Here they are flags. */
-const FLAG_FOR = { 'raise callTimeout': 'raise --timeout', 'connect({ cluster: nodes })': '--cluster' }
+const FLAG_FOR = {
+  'raise callTimeout': 'raise --timeout',
+  'connect({ cluster: nodes })': '--cluster',
+  'the redis option': '--redis',
+  'deadGroups()': '`ticketrail errors`',
+}
 
 /** An error's message for this program's user. A URL typed in the wrong place may be quoted in it, with its password. */
 export function explain(error: unknown): string {
@@ -21,6 +26,7 @@ export function explain(error: unknown): string {
 export function reportFailure(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_FAILED
   note(`ticketrail: ${explain(error)}`)
+  if (hasCode(error, 'OUTCOME_UNKNOWN') && error.id) note(`If the job was stored, its id is ${error.id}.`)
   // Neither ours nor the system's: a bug, whose stack is worth reporting.
   if (error instanceof Error && !(error instanceof RailError) && !('syscall' in error))
     note(...(error.stack ?? '').split('\n').filter((line) => line.startsWith('    at ')))

@@ -3,7 +3,7 @@ import * as check from '../../model/check.ts'
 import { nameRule } from '../../model/definitions.ts'
 import { RailError, show } from '../../model/errors.ts'
 import { parseJson } from '../../model/json.ts'
-import { type EnqueueOptions, enqueueRules, label } from '../../model/sending.ts'
+import { type Enqueued, type EnqueueOptions, enqueueRules, label } from '../../model/sending.ts'
 import type { Rail } from '../../rail.ts'
 import { withRail } from '../connection.ts'
 import { reportFailure, usageError } from '../failure.ts'
@@ -11,7 +11,7 @@ import { examples, flag, type JsonFlag, jsonFlag, numericFlag } from '../flags.t
 import { readJobs } from '../input/read.ts'
 import { describeShortfall, sendJobs, type Tally } from '../input/send.ts'
 import type { Format } from '../input/split.ts'
-import { Spool } from '../input/spool.ts'
+import { type Entry, Spool } from '../input/spool.ts'
 import { StopRequest } from '../stopping.ts'
 import { answer, note, print } from '../terminal/output.ts'
 import { withProgress } from '../terminal/progress.ts'
@@ -156,6 +156,11 @@ async function enqueueOne(rail: Rail, queue: string, data: unknown, flags: Flags
 
 async function enqueueFile(rail: Rail, queue: string, file: string, flags: Flags): Promise<number> {
   const optionsOf = optionsFrom(flags)
+  const send = (batch: Entry[]): Promise<Enqueued[]> =>
+    rail.admin.enqueueMany(
+      queue,
+      batch.map(({ data }) => ({ data, ...optionsOf(data) })),
+    )
   const spool = await Spool.open()
   try {
     await withProgress('Checking', (onProgress) =>
@@ -167,7 +172,7 @@ async function enqueueFile(rail: Rail, queue: string, file: string, flags: Flags
     const { signal } = new StopRequest()
     try {
       await withProgress('Enqueueing', (onProgress) =>
-        sendJobs(spool.batches(skip), (data) => rail.admin.enqueue(queue, data, optionsOf(data)), tally, {
+        sendJobs(spool.batches(skip), send, tally, {
           signal,
           onProgress,
         }),

@@ -70,6 +70,16 @@ async function health(rail: Rail, flags: JsonFlag): Promise<void> {
   if (!report.ok) process.exitCode = EXIT_NO
 }
 
+async function look(rail: Rail): Promise<Trouble[]> {
+  try {
+    // Of an unsafe server, `health` gives that one finding, which would read as the end of all the others.
+    await rail.ping()
+    return (await rail.admin.health()).findings
+  } catch (error) {
+    return [{ code: 'unreachable', message: `The queues cannot be checked. ${explain(error)}` }]
+  }
+}
+
 async function monitor(rail: Rail, flags: MonitorFlags): Promise<void> {
   const { interval, name = rail.store.prefix } = flags
   const webhook = new Webhook(flags.webhook, (message) => note(stamped(message)))
@@ -77,12 +87,7 @@ async function monitor(rail: Rail, flags: MonitorFlags): Promise<void> {
   const stop = new StopRequest()
   note(stamped(`Monitoring every ${formatDuration(interval)}.`))
   await stop.repeat(interval, async () => {
-    const found = await rail.admin.health().then(
-      ({ findings }) => findings,
-      (error: unknown): Trouble[] => [
-        { code: 'unreachable', message: `The queues cannot be checked. ${explain(error)}` },
-      ],
-    )
+    const found = await look(rail)
     if (stop.signal.aborted) return
     for (const alert of troubles.update(found)) {
       print([flags.json ? JSON.stringify(alert) : stamped(describeAlert(alert))])

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { createReadStream } from 'node:fs'
-import { RailError, toError } from '../../model/errors.ts'
+import { hasCode, RailError, toError } from '../../model/errors.ts'
 import { parseJson } from '../../model/json.ts'
-import { badLine, type Format, Splitter } from './split.ts'
+import { type Format, Splitter } from './split.ts'
 import type { Spool } from './spool.ts'
 
 export interface Source {
@@ -19,21 +19,26 @@ export async function readJobs(
   spool: Spool,
   onProgress: (jobs: number) => void,
 ): Promise<void> {
-  const splitter = new Splitter(format ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'lines' : undefined), (bytes, line) => {
+  const name = file === '-' ? 'Standard input' : file
+  let arrayLine: number | undefined
+  const splitter = new Splitter(format ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'lines' : undefined), take)
+
+  function take(bytes: Buffer, line: number): void {
     // UTF-16 without its mark is valid UTF-8, with a zero beside each letter.
-    if (!isUtf8(bytes) || bytes.includes(0)) throw badLine(line, 'This is not UTF-8 text. Save the file as UTF-8.')
+    if (!isUtf8(bytes) || bytes.includes(0)) throw splitter.fault('This is not UTF-8 text. Save the file as UTF-8.')
     const text = bytes.toString().trim()
     if (text === '' && splitter.format === 'lines') return
     try {
       const data = parseJson(text)
       check(data)
+      if (Array.isArray(data)) arrayLine = line
       spool.add({ line, data })
     } catch (error) {
       const isFirstLine = splitter.format === 'lines' && spool.count === 0
       const hint = isFirstLine && toError(error).cause instanceof SyntaxError ? formatHint(text) : ''
-      throw badLine(line, `${toError(error).message.replace(/\.?$/, '.')}${hint}`)
+      throw splitter.fault(sentence(error) + hint)
     }
-  })
+  }
 
   try {
     for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
@@ -42,14 +47,21 @@ export async function readJobs(
       onProgress(spool.count)
     }
     splitter.end()
+    if (!format && splitter.format === 'lines' && spool.count === 1 && arrayLine)
+      throw splitter.fault('This may be one job or an array of jobs. Add --format lines or --format array.', arrayLine)
     await spool.flush()
   } catch (cause) {
-    const { message, code } = cause as RailError
-    const problem = code === 'INVALID_DATA' ? `, ${message}` : ` cannot be read: ${message.replace(/\.?$/, '.')}`
-    throw new RailError('INVALID_DATA', `${file === '-' ? 'Standard input' : file}${problem} Nothing was enqueued.`, {
-      cause,
-    })
+    const subject = hasCode(cause, 'INVALID_DATA')
+      ? `${name}, `
+      : cause instanceof RailError
+        ? ''
+        : `${name} cannot be read: `
+    throw new RailError('INVALID_DATA', `${subject}${sentence(cause)} Nothing was enqueued.`, { cause })
   }
+}
+
+function sentence(error: unknown): string {
+  return toError(error).message.replace(/\.?$/, '.')
 }
 
 function formatHint(firstLine: string): string {

@@ -1,4 +1,4 @@
-import { hasCode, RailError, toError } from '../../model/errors.ts'
+import { RailError } from '../../model/errors.ts'
 import type { Enqueued } from '../../model/sending.ts'
 import { number, plural } from '../terminal/words.ts'
 import type { Entry } from './spool.ts'
@@ -13,7 +13,7 @@ export interface Tally {
   /** The line of the last job that is enqueued or a duplicate. */
   lastLine?: number
   /** One batch whose answer never came. The server has all of it or none. `id` is that of its last job. */
-  unknown?: { jobs: number; fromLine: number; toLine: number; id: string | undefined }
+  unknown?: { jobs: number; fromLine: number; toLine: number; id: string }
 }
 
 export function doneCount({ skipped, enqueued, duplicates }: Tally): number {
@@ -23,27 +23,35 @@ export function doneCount({ skipped, enqueued, duplicates }: Tally): number {
 /** Sends one batch at a time, so that the order holds and a failure has one place. `tally` is true when it throws, too. */
 export async function sendJobs(
   batches: AsyncIterable<Entry[]>,
-  enqueue: (data: unknown) => Promise<Enqueued>,
+  enqueue: (batch: Entry[]) => Promise<Enqueued[]>,
   tally: Tally,
   { signal, onProgress }: { signal: AbortSignal; onProgress: (done: number, total: number) => void },
 ): Promise<void> {
   for await (const batch of batches) {
     if (signal.aborted) throw new RailError('INTERRUPTED', 'Interrupted.')
-    // Calls of one turn share a script call, and each gets its own outcome.
-    const results = await Promise.allSettled(batch.map(({ data }) => enqueue(data)))
-    for (const [at, result] of results.entries()) {
-      const { line } = batch[at]!
-      if (result.status === 'rejected') {
-        const { reason: last } = results.at(-1) as { reason?: unknown }
-        if (hasCode(last, 'OUTCOME_UNKNOWN'))
-          tally.unknown = { jobs: batch.length - at, fromLine: line, toLine: batch.at(-1)!.line, id: last.id }
-        throw toError(result.reason)
-      }
-      tally[result.value.duplicate ? 'duplicates' : 'enqueued']++
-      tally.lastLine = line
+    try {
+      count(tally, batch, await enqueue(batch))
+    } catch (error) {
+      throw error instanceof RailError && error.outcomes ? countFailure(tally, batch, error) : error
     }
     onProgress(doneCount(tally), tally.total)
   }
+}
+
+function count(tally: Tally, batch: Entry[], results: Enqueued[]): void {
+  for (const { duplicate } of results) tally[duplicate ? 'duplicates' : 'enqueued']++
+  tally.lastLine = batch[results.length - 1]?.line ?? tally.lastLine
+}
+
+/** Gives the error without its last sentence, which counts within the batch, not the file. */
+function countFailure(tally: Tally, batch: Entry[], { code, message, outcomes = [] }: RailError): RailError {
+  const stored = outcomes.findIndex(({ status }) => status !== 'enqueued')
+  count(tally, batch, outcomes.slice(0, stored) as Enqueued[])
+  const end = outcomes.findLastIndex(({ status }) => status === 'unknown')
+  const last = outcomes[end]
+  if (last?.status === 'unknown')
+    tally.unknown = { jobs: end + 1 - stored, fromLine: batch[stored]!.line, toLine: batch[end]!.line, id: last.id }
+  return new RailError(code, message.replace(/ \d+ of \d+ items [^.]*\.$/, ''))
 }
 
 /** For a file that was not sent to its end: what is stored, and how to go on. */

@@ -18,10 +18,6 @@ function isSpace(byte: number): boolean {
   return byte === SPACE || byte === LINE_FEED || byte === RETURN || byte === TAB
 }
 
-export function badLine(line: number, problem: string): RailError {
-  return new RailError('INVALID_DATA', `line ${line}: ${problem}`)
-}
-
 export class Splitter {
   /** Unless it is given, an opening bracket means an array. */
   format: Format | undefined
@@ -32,6 +28,7 @@ export class Splitter {
   #heldBytes = 0
   #startLine = 1
   #place: 'before' | 'opened' | 'item' | 'comma' | 'closed' = 'before'
+  #items = 0
   #depth = 0
   #inString = false
   #isEscaped = false
@@ -51,7 +48,13 @@ export class Splitter {
     if (this.#place === 'before' || this.#place === 'closed') return
     if (this.format === 'lines') return this.#emit(Buffer.alloc(0))
     const line = this.#place === 'item' ? this.#startLine : this.#line
-    throw badLine(line, 'The array is never closed. The input is cut short, or a bracket is missing here.')
+    throw this.fault('The array is never closed. The input is cut short, or a bracket is missing here.', line)
+  }
+
+  /** An error that names the current job. A whole array may be on one line, so its items are counted too. */
+  fault(problem: string, line = this.#startLine): RailError {
+    const item = this.#place === 'item' ? `, item ${this.#items}` : ''
+    return new RailError('INVALID_DATA', `line ${line}${item}: ${problem}`)
   }
 
   /** Skips what comes before the first job, or before the array's first item. */
@@ -62,7 +65,7 @@ export class Splitter {
     if (at < chunk.length) {
       this.format ??= chunk[at] === OPEN_LIST ? 'array' : 'lines'
       if (this.format === 'array' && chunk[at++] !== OPEN_LIST)
-        throw badLine(this.#line, `An array must start with '['.`)
+        throw this.fault(`An array must start with '['.`, this.#line)
       this.#place = 'opened'
     }
     return chunk.subarray(at)
@@ -95,23 +98,24 @@ export class Splitter {
 
   #startsItem(byte: number): boolean {
     if (this.#place === 'closed')
-      throw badLine(
-        this.#line,
+      throw this.fault(
         'There is more after the end of the array. If each line is one job, add --format lines.',
+        this.#line,
       )
     if (byte === CLOSE_LIST && this.#place === 'opened') {
       this.#place = 'closed'
       return false
     }
-    if (byte === COMMA || byte === CLOSE_LIST) throw badLine(this.#line, 'There is a comma too many.')
+    if (byte === COMMA || byte === CLOSE_LIST) throw this.fault('There is a comma too many.', this.#line)
     this.#place = 'item'
+    this.#items++
     this.#startLine = this.#line
     return true
   }
 
   #endsItem(byte: number): boolean {
     if (this.#inString) {
-      if (byte === LINE_FEED) throw badLine(this.#line - 1, 'A string is not closed.')
+      if (byte === LINE_FEED) throw this.fault('A string is not closed.', this.#line - 1)
       this.#inString = this.#isEscaped || byte !== QUOTE
       this.#isEscaped = !this.#isEscaped && byte === BACKSLASH
     } else if (byte === QUOTE) this.#inString = true
@@ -125,7 +129,7 @@ export class Splitter {
     if (part.length === 0) return
     this.#held.push(part)
     if ((this.#heldBytes += part.length) > MAX_PIECE)
-      throw badLine(this.#startLine, `The job that starts here does not end within the limit of ${MAX_BYTES} bytes.`)
+      throw this.fault(`The job that starts here does not end within the limit of ${MAX_BYTES} bytes.`)
   }
 
   #emit(last: Buffer): void {

@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { unescape } from 'node:querystring'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
@@ -49,7 +50,7 @@ export class Webhook {
 
   /** Waits for the posts to be delivered, but not for long. Gives the number that were not. */
   async drain(patience: number): Promise<number> {
-    await Promise.race([this.#delivering, sleep(patience)])
+    await Promise.race([this.#delivering, once(AbortSignal.timeout(patience), 'abort')])
     return this.#delivering ? this.#waiting.length + this.#dropped + 1 : 0
   }
 
