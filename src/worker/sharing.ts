@@ -47,30 +47,40 @@ function shareInOrder(lines: readonly Line[], free: number, sharing: Sharing): v
   }
 }
 
-/** The queue that is furthest behind its share of starts goes first. */
-function shareByWeight(lines: readonly Line[], free: number, sharing: Sharing): void {
+/** Gives out slots to the line that is furthest behind its share of starts, then the next. Returns those left over. */
+function deal(lines: readonly Line[], free: number, sharing: Sharing, portion: (line: Line) => number): number {
   const due = (line: Line): number => line.served + (line.reserved + line.want) / line.handler.weight
-  const busy = lines.filter((line) => line.hasWork && line.runner.running < line.handler.concurrency)
-  const weights = busy.reduce((sum, line) => sum + line.handler.weight, 0)
-  // A queue earns no credit while it has nothing to run.
-  const behind = Math.min(...busy.map((line) => line.served))
-  if (busy.length > 0 && busy.length < lines.length) {
-    for (const line of lines) if (!busy.includes(line)) line.served = Math.max(line.served, behind)
-  }
-  for (const open = new Set(busy); free > 0 && open.size > 0;) {
-    let next: Line | undefined
-    for (const line of open) if (!next || due(line) < due(next)) next = line
-    const line = next!
-    // Its lanes will be free in a moment, unless its server is down.
-    if (!line.canCall && line.reserved > 0) return
-    const portion =
-      isQuick(line) && line.served > 0 ? free : Math.ceil((sharing.concurrency * line.handler.weight) / weights)
-    const slots = line.canCall ? grant(line, Math.min(free, portion), sharing) : 0
-    // One that can take no more in this call may be next again for its other lane.
-    if (slots === 0 && line.want > 0 && ownRoom(line) > 0) return
+  for (const open = new Set(lines); free > 0 && open.size > 0;) {
+    let line = open.values().next().value!
+    for (const other of open) if (due(other) < due(line)) line = other
+    const offer = Math.min(free, portion(line))
+    const slots = line.canCall ? grant(line, offer, sharing) : 0
+    // It can take no more in this call, but a lane will be free in a moment (unless its server is down): the slots wait.
+    if (slots === 0 && offer > 0 && (line.canCall ? line.want > 0 && ownRoom(line) > 0 : line.reserved > 0)) return 0
     if (slots === 0) open.delete(line)
     free -= slots
   }
+  return free
+}
+
+/**
+ * Queues that have work share the starts by weight. That alone would let long jobs gather every slot, so a queue takes
+ * more than its share of the slots only if its jobs are known to be quick, or no other queue can use them.
+ */
+function shareByWeight(lines: readonly Line[], free: number, sharing: Sharing): void {
+  const isBusy = (line: Line): boolean => line.hasWork && line.runner.running < line.handler.concurrency
+  const busy = lines.filter(isBusy)
+  const weights = busy.reduce((sum, line) => sum + line.handler.weight, 0)
+  const share = (line: Line): number => Math.ceil((sharing.concurrency * line.handler.weight) / weights)
+  const allowance = (line: Line): number =>
+    isQuick(line) && line.runner.typicalMs > 0 ? Infinity : share(line) - slotsTaken(line)
+  const open = busy.filter((line) => allowance(line) > 0)
+  // A queue earns no credit while it has nothing to run, or has its share.
+  if (open.length > 0 && open.length < lines.length) {
+    const behind = Math.min(...open.map((line) => line.served))
+    for (const line of lines) line.served = Math.max(line.served, behind)
+  }
+  free = deal(busy, deal(open, free, sharing, allowance), sharing, share)
   // A line that must call anyway may as well ask: it saves a round trip if work has come.
   for (const line of lines)
     if (free > 0 && !line.hasWork && line.mustCall && line.canCall) free -= grant(line, free, sharing)
