@@ -69,7 +69,9 @@ const connectRules = {
 const connectOptions = check.options(connectRules)
 
 function checkArguments(first: unknown, second: unknown): check.Checked<typeof connectRules> {
-  const hasUrl = first !== undefined && !check.isRecord(first)
+  const hasUrl = first instanceof URL || (first !== undefined && !check.isRecord(first))
+  if (!hasUrl && first !== undefined && second !== undefined)
+    throw new RailError('INVALID_OPTION', 'connect was given two objects of options. Put them all in one object.')
   const url = hasUrl ? urlRule(first, 'The URL') : undefined
   const given = connectOptions(hasUrl || first === undefined ? second : first, 'options')
   const ways = (['url', 'sentinel', 'cluster', 'embedded'] as const).filter((way) => given[way] !== undefined)

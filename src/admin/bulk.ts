@@ -82,8 +82,8 @@ export async function remove(
   options: unknown,
 ): Promise<{ removed: number }> {
   const { state: named, ...selection } = removeSelection(given, 'selection')
-  // A state by itself selects all of its jobs.
-  if (named && Object.keys(selection).length === 0) selection.all = true
+  // A state by itself selects all of its jobs, but not beside an `id` or a `search` that happens to be undefined.
+  if (named && Object.keys(given as object).length === 1) selection.all = true
   requireOne(selection)
   if (selection.id !== undefined) {
     const job = (await readJob(store, queue, ['id', selection.id]))?.job

@@ -139,7 +139,7 @@ export interface JobInfo extends JobSummary {
 
 export interface ListOptions {
   state: JobState
-  /** Text to find in a job's id, key, group, data or latest error, whatever the case of its ASCII letters. */
+  /** Text to find in a job's id; or in its key, group, data or latest error, whatever the case of its ASCII letters. */
   search?: string
   /** Only dead jobs whose error has this `signature`, from `deadGroups`. */
   signature?: string

@@ -31,12 +31,23 @@ function isSubclassed(value: unknown): value is object {
   return isBuiltIn && Object.getPrototypeOf(Object.getPrototypeOf(value)) !== Object.prototype
 }
 
+// devalue would store the whole buffer behind a view, which may be a pool that holds other data.
+function ownBytes(value: unknown): unknown {
+  if (!ArrayBuffer.isView(value) || value.byteLength === value.buffer.byteLength) return false
+  const View = value.constructor as new (buffer: ArrayBufferLike) => unknown
+  return new View(value.buffer.slice(value.byteOffset, value.byteOffset + value.byteLength))
+}
+
 const reducers = {
   Buffer: (value: unknown): string[] | false => Buffer.isBuffer(value) && [value.toString('base64')],
+  View: ownBytes,
   // A function cannot be stored either, and makes devalue name the path.
   Subclass: (value: unknown): unknown => isSubclassed(value) && Object.assign(() => {}, { standsFor: value }),
 }
-const revivers = { Buffer: ([base64]: [string]): Buffer => Buffer.from(base64, 'base64') }
+const revivers = {
+  Buffer: ([base64]: [string]): Buffer => Buffer.from(base64, 'base64'),
+  View: (view: unknown): unknown => view,
+}
 
 function kindOf(value: unknown): string {
   if (typeof value === 'function' && 'standsFor' in value) return kindOf(value.standsFor)

@@ -38,7 +38,7 @@ export function parseDuration(value: unknown): number | undefined {
 
 /** A duration for people, to two units: `'850ms'`, `'4.2s'`, `'3m 20s'`, `'2d 4h'`. */
 export function formatDuration(ms: number): string {
-  if (ms < SECOND) return `${Math.round(ms)}ms`
+  if (ms < SECOND) return `${Math.floor(ms)}ms`
   if (ms < MINUTE) return `${Math.floor(ms / 100) / 10}s`
   const [major, minor] = ms < HOUR ? (['m', 's'] as const) : ms < DAY ? (['h', 'm'] as const) : (['d', 'h'] as const)
   const rest = Math.floor((ms % UNITS[major]) / UNITS[minor])

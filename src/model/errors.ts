@@ -97,13 +97,17 @@ export function clip(text: string, length: number): string {
   return (text.length > length ? `${text.slice(0, length - 1)}…` : text).toWellFormed()
 }
 
-/** A value as a message shows it: quoted, on one line, and short. */
+// A long password may have been cut off before its `@`.
+const PASSWORD =
+  /(?<=:\/\/[^\s:/]*:)(?:\S*(?=@)|[^\s/']{10,})|(?<=password=)[^&']+|(?<=password: (['"`])).*?(?<!\\)(?=\1)/gi
+
+/** A value as a message shows it: quoted, on one line, short, and without the password of a misplaced URL or option. */
 export function show(value: unknown): string {
-  return clip(inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 100, maxArrayLength: 5 }), 160)
+  const text = inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 100, maxArrayLength: 5 })
+  return clip(text.slice(0, 1000).replace(PASSWORD, '***'), 160)
 }
 
-/** Anything that a handler threw, as an `Error`. */
-export function toError(thrown: unknown): Error {
+function asError(thrown: unknown): Error {
   if (thrown instanceof Error) return thrown
   const message = typeof thrown === 'string' && thrown ? thrown : `The handler threw ${show(thrown)}, not an Error`
   const error = new Error(message, { cause: thrown })
@@ -114,9 +118,28 @@ export function toError(thrown: unknown): Error {
   return Object.assign(error, { message: like.message, name: like.name ?? 'Error', code: like.code, stack: like.stack })
 }
 
+/** Anything that a handler threw, as an `Error` that is safe to read. */
+export function toError(thrown: unknown): Error {
+  try {
+    const error = asError(thrown)
+    // A getter or a proxy that throws must do so here, and not later in the worker's loop.
+    describeError(error)
+    isPermanent(error)
+    return error
+  } catch {
+    return asError('The handler threw a value that cannot be read')
+  }
+}
+
+/** Node gives a connection that failed on every address as an `AggregateError` with no message. */
+function messageOf(error: Error): unknown {
+  if (error.message !== '' || !(error instanceof AggregateError) || !Array.isArray(error.errors)) return error.message
+  return error.errors.map((each) => toError(each).message).join('; ')
+}
+
 export function describeError(error: Error): ErrorInfo {
   const text = (value: unknown): string => (typeof value === 'string' ? value : show(value))
-  const info: ErrorInfo = { name: clip(text(error.name), 100), message: clip(text(error.message), MAX_MESSAGE) }
+  const info: ErrorInfo = { name: clip(text(error.name), 100), message: clip(text(messageOf(error)), MAX_MESSAGE) }
   const { code } = error as { code?: unknown }
   if (typeof code === 'string' || typeof code === 'number') info.code = clip(String(code), 100)
   if (typeof error.stack === 'string') {

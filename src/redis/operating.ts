@@ -124,10 +124,15 @@ function startOf(starts: string, cursor: string): number {
   return 0
 }
 
+/** The text as it is, and as each form of the codec escapes it; in lower case, as Lua's string.lower gives it. */
+function spellingsOf(search: string): string[] {
+  const plain = search.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())
+  const json = JSON.stringify(plain).slice(1, -1)
+  return [...new Set([plain, json, json.replaceAll('<', '\\u003c')])]
+}
+
 export async function scanJobs(store: Store, queue: string, query: ScanQuery, from: string): Promise<ScanPage> {
-  // As Lua's string.lower does.
-  const search = query.search?.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())
-  const json = JSON.stringify({ ...query, search, searchJson: search && JSON.stringify(search).slice(1, -1) })
+  const json = JSON.stringify({ ...query, spellings: query.search && spellingsOf(query.search) })
   const [cursor, looked, ...flat] = await store.run<[string, number, ...string[]]>(
     scripts.scan,
     store.keys.queue(queue),

@@ -20,11 +20,11 @@ const QUIET_MS = 30_000
 
 /** Tells a worker's listeners what has happened. One that throws cannot disturb the worker. */
 export class Announcer {
-  readonly listeners: { [Event in keyof WorkerEvents]: Set<Listener<Event>> } = {
-    completed: new Set(),
-    attemptFailed: new Set(),
-    dead: new Set(),
-    error: new Set(),
+  readonly listeners: { [Event in keyof WorkerEvents]: Map<Listener<Event>, 'once' | 'always'> } = {
+    completed: new Map(),
+    attemptFailed: new Map(),
+    dead: new Map(),
+    error: new Map(),
   }
   readonly #logger: Logger
   #lastLogged = { message: '', at: 0 }
@@ -70,7 +70,10 @@ export class Announcer {
   #emit<Event extends keyof WorkerEvents>(event: Event, ...args: WorkerEvents[Event]): void {
     const failed = (thrown: unknown): void =>
       this.#logger.error(`A listener of '${event}' failed: ${toError(thrown).message}`)
-    for (const listener of this.listeners[event] as Set<Listener<Event>>) {
+    const listeners = this.listeners[event]
+    // A copy, since a listener may add itself again.
+    for (const [listener, hears] of Array.from(listeners)) {
+      if (hears === 'once') listeners.delete(listener)
       try {
         const returned = listener(...args)
         if (returned instanceof Promise) returned.catch(failed)

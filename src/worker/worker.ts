@@ -65,13 +65,13 @@ export class QueueWorker implements Worker {
 
   on<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): this {
     eventRule(event, 'The event')
-    this.#announcer.listeners[event].add(check.callable<Listener<Event>>()(listener, 'The listener'))
+    this.#announcer.listeners[event].set(check.callable<Listener<Event>>()(listener, 'The listener'), 'always')
     return this
   }
 
   once<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): this {
-    const remove: Listener<Event> = () => this.off(event, listener).off(event, remove)
-    return this.on(event, listener).on(event, remove)
+    this.on(event, listener).#announcer.listeners[event].set(listener, 'once')
+    return this
   }
 
   off<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): this {

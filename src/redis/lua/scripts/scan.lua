@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Looks at a bounded number of one state's jobs, and returns those that match.
--- ARGV: clock, cursor, JSON: { state, limit, search, searchJson, signature, id, idsOnly }.
--- `search` is in lower case, and `searchJson` is the same text as it would stand inside a JSON string.
+-- ARGV: clock, cursor, JSON: { state, limit, search, spellings, signature, id, idsOnly }.
+-- `spellings` are the ways that `search` may be stored, in lower case. Ids differ by case alone, so there it must match.
 -- With the state 'finished' and an `id`, it looks for that job in history.
 -- Reply: the next cursor or '', how many were looked at, then for each match:
 --   id, cursor, `<time> <position in history> <starts> <state> <worker>`, record, large data, the run of its error.
@@ -14,7 +14,9 @@ local reply, matches, looked, bytes = { '', 0 }, 0, 0, 0
 
 local function contains(text)
   text = string.lower(text)
-  return string.find(text, query.search, 1, true) or query.searchJson ~= query.search and string.find(text, query.searchJson, 1, true)
+  for _, spelling in ipairs(query.spellings) do
+    if string.find(text, spelling, 1, true) then return true end
+  end
 end
 
 -- Returns the record, the large data and the error's run, if the job matches.
@@ -29,8 +31,8 @@ local function examine(id, record)
   bytes = bytes + #record + #data + #run
   if query.search then
     local error = run ~= '' and cjson.decode(run).error
-    local labels = id .. '\n' .. (traits.key or '') .. '\n' .. (traits.group or '') .. (error and '\n' .. error.name .. ': ' .. error.message .. '\n' .. (error.code or '') or '')
-    if not (contains(job.data) or contains(labels) or data ~= '' and contains(data)) then return nil end
+    local labels = (traits.key or '') .. '\n' .. (traits.group or '') .. (error and '\n' .. error.name .. ': ' .. error.message .. '\n' .. (error.code or '') or '')
+    if not (string.find(id, query.search, 1, true) or contains(job.data) or contains(labels) or data ~= '' and contains(data)) then return nil end
   end
   if query.idsOnly then return '', '', '' end
   return record, data, run
