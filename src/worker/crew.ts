@@ -7,7 +7,7 @@ import { findDeparted } from '../redis/registry.ts'
 import type { Store } from '../redis/store.ts'
 import type { Beating, BeatReport } from './heartbeat.ts'
 import type { Line } from './line.ts'
-import { Pacemaker } from './pacemaker.ts'
+import type { Pacemaker } from './pacemaker.ts'
 
 /** A worker's current shift. */
 export interface CrewMember extends Beating {
@@ -94,7 +94,8 @@ export class Crew {
   /** Starts the heartbeat's thread, and opens the mailbox, by which others can tell that this process lives. */
   async prepare(): Promise<void> {
     const { mailbox, connection, prefix } = this.store
-    const { target } = await connection.links()
+    // The thread's code is large, and a process that only enqueues need not read it.
+    const [{ target }, { Pacemaker }] = await Promise.all([connection.links(), import('./pacemaker.ts')])
     if (this.#workers.size === 0) return
     this.#pacemaker ??= new Pacemaker(target, prefix, this.logger, (report) => this.#onBeat(report))
     mailbox.open()

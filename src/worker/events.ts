@@ -17,6 +17,8 @@ export type Listener<Event extends keyof WorkerEvents> = (...args: WorkerEvents[
 
 /** The same trouble is logged once in this time. */
 const QUIET_MS = 30_000
+/** In that time, this many jobs are logged. */
+const MAX_WARNINGS = 20
 
 /** Tells a worker's listeners what has happened. One that throws cannot disturb the worker. */
 export class Announcer {
@@ -28,6 +30,7 @@ export class Announcer {
   }
   readonly #logger: Logger
   #lastLogged = { message: '', at: 0 }
+  #warnings = { since: -Infinity, count: 0 }
 
   constructor(logger: Logger) {
     this.#logger = logger
@@ -49,7 +52,7 @@ export class Announcer {
         if (ending?.state === 'completed') this.#emit('completed', job, ending.result)
       } else if (verdict.outcome === 'completed') {
         if (verdict.resultError && job.key === undefined)
-          this.#logger.warn(`${describe(job)} completed, but ${verdict.resultError.message}`)
+          this.#warn(`${describe(job)} completed, but ${verdict.resultError.message}`)
         this.#emit('completed', job, verdict.result)
       } else if (verdict.outcome !== 'postponed' && verdict.error) {
         if (verdict.outcome === 'failed') this.#emit('attemptFailed', job, verdict.error)
@@ -64,7 +67,17 @@ export class Announcer {
 
   #died(job: Job, error: Error): void {
     if (this.listeners.dead.size > 0) this.#emit('dead', job, error)
-    else this.#logger.warn(`${describe(job)} is dead. ${error.name}: ${error.message}`)
+    else this.#warn(`${describe(job)} is dead. ${error.name}: ${error.message}`)
+  }
+
+  // A bad deploy can kill jobs faster than a log takes them.
+  #warn(message: string): void {
+    const at = performance.now()
+    if (at - this.#warnings.since > QUIET_MS) this.#warnings = { since: at, count: 0 }
+    const count = ++this.#warnings.count
+    if (count <= MAX_WARNINGS) this.#logger.warn(message)
+    if (count === MAX_WARNINGS)
+      this.#logger.warn('No more jobs are logged for half a minute. The dashboard has them all.')
   }
 
   #emit<Event extends keyof WorkerEvents>(event: Event, ...args: WorkerEvents[Event]): void {
