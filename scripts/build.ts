@@ -1,13 +1,15 @@
 // npm run build [-- --no-types]: writes the generated sources, then dist/.
 
 import { execFileSync } from 'node:child_process'
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
+import { buildCommonJs } from './build-commonjs.ts'
 import { buildLua } from './build-lua.ts'
 import { buildUi } from './build-ui.ts'
 
 const NODE = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' } as const
-const ENTRIES = ['src/index.ts', 'src/testing/index.ts', 'src/dashboard/index.ts', 'src/cli/main.ts']
+const SPLIT = { ...NODE, format: 'esm', splitting: true, outbase: 'src', chunkNames: 'chunks/[name]-[hash]' } as const
+const LIBRARY = ['src/index.ts', 'src/testing/index.ts', 'src/dashboard/index.ts']
 
 /** The thread's code travels as a string, with the client inside it, so that it survives the user's bundler. */
 async function buildHeartbeatThread(): Promise<void> {
@@ -29,14 +31,8 @@ async function buildHeartbeatThread(): Promise<void> {
 buildLua()
 await Promise.all([buildHeartbeatThread(), buildUi()])
 rmSync('dist', { recursive: true, force: true })
-await build({
-  ...NODE,
-  entryPoints: ENTRIES.filter((entry) => existsSync(entry)),
-  format: 'esm',
-  splitting: true,
-  packages: 'external',
-  outbase: 'src',
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-})
+await Promise.all([
+  build({ ...SPLIT, entryPoints: [...LIBRARY, 'src/cli/main.ts'], packages: 'external', outdir: 'dist' }),
+  buildCommonJs({ ...SPLIT, entryPoints: LIBRARY }),
+])
 if (!process.argv.includes('--no-types')) execFileSync('tsc', ['-p', 'tsconfig.build.json'], { stdio: 'inherit' })
