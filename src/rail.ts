@@ -188,10 +188,9 @@ export class Rail {
   async #close(stopping: Promise<unknown>, graceEndsAt: number): Promise<void> {
     await stopping
     for (const worker of this.crew.workers) worker.abandon()
-    this.#channels.close()
     const done = new AbortController()
     const patience = sleep(Math.max(LAST_CALLS, graceEndsAt - performance.now()), undefined, { signal: done.signal })
-    await Promise.race([this.#producer.close(), patience.catch(() => {})])
+    await Promise.race([Promise.all([this.#channels.close(), this.#producer.close()]), patience.catch(() => {})])
     done.abort()
     this.#requests.close()
     this.store.connection.close()

@@ -20,7 +20,9 @@ const listenOptions = check.options({ onGap: check.callable<() => unknown>() })
 export class Channels {
   readonly #store: Store
   readonly #logger: Logger
+  readonly #sending = new Set<Promise<void>>()
   readonly #stops = new Set<() => void>()
+  #isClosed = false
 
   constructor(store: Store, logger: Logger) {
     this.#store = store
@@ -29,7 +31,11 @@ export class Channels {
 
   async broadcast(channel: Channel, data: unknown): Promise<void> {
     channelRule(channel, 'The first argument')
-    await broadcast(this.#store, channel.name, await prepareData(channel, data, 'data'))
+    const sending = Promise.resolve(prepareData(channel, data, 'data')).then((text) =>
+      broadcast(this.#store, channel.name, text),
+    )
+    this.#sending.add(sending)
+    await sending.finally(() => this.#sending.delete(sending))
   }
 
   /** Resolves once messages are being received. */
@@ -39,7 +45,7 @@ export class Channels {
     const { onGap } = listenOptions(options, 'options')
     const { connection, subscriber } = this.#store
     const name = await channelName(this.#store, channel.name)
-    if (connection.isClosed) throw closedError()
+    if (this.#isClosed) throw closedError()
     const guarded = async (work: () => unknown): Promise<void> => {
       try {
         await work()
@@ -83,7 +89,10 @@ export class Channels {
     })
   }
 
-  close(): void {
+  /** Stops listening, and resolves when the broadcasts in flight have ended. */
+  async close(): Promise<void> {
+    this.#isClosed = true
     for (const stop of this.#stops) stop()
+    await Promise.allSettled(this.#sending)
   }
 }

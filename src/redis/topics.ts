@@ -24,8 +24,12 @@ export async function subscribe(
   { name, topic, policy, from }: Subscription,
   isFirst = true,
 ): Promise<void> {
-  await Promise.all([declareQueue(store, name, policy), enlist(store, 'topics', topic.name)])
-  await changeSubscription(store, name, [isFirst ? 'create' : 'revive', pointOf(from)])
+  // All at once, so that an event which this rail publishes next does not overtake the subscription.
+  await Promise.all([
+    declareQueue(store, name, policy),
+    enlist(store, 'topics', topic.name),
+    changeSubscription(store, name, [isFirst ? 'create' : 'revive', pointOf(from)]),
+  ])
 }
 
 /** Gives the number of events that were skipped, or nothing if there is no such subscription. */

@@ -76,6 +76,16 @@ test('after each drop it listens again, and only then calls onGap', async ({ rai
   expect(heard).toEqual(['gap', 'sent from onGap', 'gap', 'sent from onGap'])
 })
 
+test('closing waits for a broadcast, and ends listening', async ({ rail, openRail }) => {
+  const heard: unknown[] = []
+  await rail.listen(cache, (data) => heard.push(data))
+  const leaving = openRail()
+  await Promise.all([leaving.broadcast(cache, 'last words'), leaving.close()])
+  await until(() => heard.length)
+  const listening = rail.listen(defineChannel('late'), () => {})
+  await Promise.all([rail.close(), expect(listening).rejects.toMatchObject({ code: 'CLOSED' })])
+})
+
 test('channels share the connection on which workers are woken', async ({ openRail, startServer }) => {
   const server = await startServer()
   const rail = openRail({ url: server.url })

@@ -91,6 +91,15 @@ describe('where a subscription starts', () => {
     expect(await backlogFrom('new', 'start')).toBe(1)
   })
 
+  test('is before an event that is published right after its worker is started', async ({ rail }) => {
+    await rail.publish(orders, 'before')
+    const fresh = orders.subscription('fresh', { from: 'now' })
+    const { seen } = gather(rail, fresh)
+    await rail.publishMany(orders, [{ data: 'after' }])
+    await completed(rail, fresh, 1)
+    expect(seen).toEqual(['after'])
+  })
+
   test('moves back with seek, while the first jobs of those events still run', async ({ rail, redis, prefix }) => {
     const held = gate()
     const ids: string[] = []

@@ -95,3 +95,26 @@ test('work goes on with a Sentinel frozen, and with all of them down', SLOW, asy
   await rail.enqueue(jobs, 'all are down')
   expect((await rail.admin.stats(jobs)).waiting).toBe(2)
 })
+
+test('the primary and the Sentinels each get their own credentials, through natMap', async ({
+  startServer,
+  startProxy,
+  openRail,
+}) => {
+  const primary = await startServer({ user: 'app on >one ~* &* +@all' })
+  const config = { sentinel: `monitor main 127.0.0.1 ${primary.port} 1`, user: 'finder on >two ~* &* +@all' }
+  const sentinel = await startServer(config, ['--sentinel'])
+  const proxy = await startProxy(primary.url)
+  const natMap = { [`127.0.0.1:${primary.port}`]: { host: '127.0.0.1', port: Number(new URL(proxy.url).port) } }
+  const redis = { username: 'app', password: 'one', sentinelUsername: 'finder', sentinelPassword: 'two', db: 3, natMap }
+  const open = (wrong = {}) =>
+    openRail({ sentinel: { name: 'main', nodes: [sentinel.url] }, redis: { ...redis, ...wrong } })
+  const rail = open()
+  rail.work(jobs.handle((job) => job.data))
+  expect(await rail.request(jobs, 'echo')).toBe('echo')
+  expect(proxy.connections).toBeGreaterThan(1)
+  expect(await primary.clients()).toContainEqual(expect.stringMatching(/ db=3 .* user=app /))
+  expect(await sentinel.clients()).toContainEqual(expect.stringContaining(' user=finder '))
+  for (const wrong of [{ password: 'two' }, { sentinelPassword: 'one' }])
+    await expect(open(wrong).ping()).rejects.toMatchObject({ code: 'SERVER_REFUSED' })
+})
