@@ -14,6 +14,7 @@ test('a mistake gets a sentence, and never a stack or a secret', async ({ cli, r
     [['enqueue', 'emails', '{to:1}'], 2, /not JSON.*single quotes/],
     [['enqueue', 'emails', '1', '--delay', 'soon'], 2, /--delay is 'soon', but must be a duration/],
     [['enqueue', 'emails', '1', '--at', '2100-02-30T09:00Z'], 2, /--at is/],
+    [['enqueue', 'emails', '1', '--key=k', '--hold-key=1h', '--on-duplicate=replace'], 2, /--hold-key does not go/],
     [['enqueue', 'emails', '--file', 'nope'], 2, /nope cannot be read/],
     [['health', '--urll=redis://:hunter2@127.0.0.1'], 2, /unknown option '--urll/],
     [['status', 'redis://:hunter2@127.0.0.1'], 1, /no queue named/],

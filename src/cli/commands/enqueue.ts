@@ -94,6 +94,8 @@ async function enqueue(rail: Rail, queue: string, json: string | undefined, flag
     throw usageError('--skip and --format need --file.')
   if ((flags.holdKey ?? flags.onDuplicate) !== undefined && (flags.key ?? flags.keyField) === undefined)
     throw usageError('--hold-key and --on-duplicate need --key or --key-field.')
+  if (flags.onDuplicate === 'replace' && flags.holdKey !== undefined)
+    throw usageError('--hold-key does not go with --on-duplicate replace. Give one of them.')
   const data = json === undefined ? undefined : parseArgument(json)
   const isNew = await isNewQueue(rail, queue, flags)
   const added = await (file === undefined
