@@ -1,5 +1,5 @@
 import { Redis } from 'ioredis'
-import { describe, expect, test } from '../support/index.ts'
+import { describe, expect, test, until } from '../support/index.ts'
 import { completed, jobs, numbered } from './jobs.ts'
 import { defineQueue } from '../../src/index.ts'
 
@@ -13,10 +13,13 @@ describe.concurrent('a server short of memory', () => {
   }) => {
     const server = await startServer()
     const rail = openRail({ url: server.url })
-    await rail.enqueueMany(jobs, numbered(5000, { padding }))
+    const filler = openRail({ url: server.url })
+    await filler.enqueueMany(jobs, numbered(5000, { padding }))
+    // A connection's buffers count as used memory, and so do scripts, which the worker must load into the full server.
+    await filler.close()
+    await until(async () => (await server.clients()).length === 0)
+    await server.call('SCRIPT', 'FLUSH', 'SYNC')
     await server.call('CONFIG', 'SET', 'maxmemory', Math.floor(Number(await server.info('used_memory')) / 1.1))
-    // The worker must load its scripts into the full server too.
-    await server.call('SCRIPT', 'FLUSH')
 
     await expect(rail.enqueue(jobs, {})).rejects.toMatchObject({ code: 'SERVER_FULL' })
     expect((await rail.admin.stats(jobs)).waiting).toBe(5000)

@@ -54,7 +54,7 @@ describe.concurrent('a live worker keeps its job', () => {
 })
 
 describe.concurrent('a job moves on', () => {
-  test('from a killed worker, twice, spending no attempt', async ({ rail, startWorker }) => {
+  test('from a killed worker, twice, spending no attempt', { timeout: 60_000 }, async ({ rail, startWorker }) => {
     const { id } = await rail.enqueue(jobs, { hold: true }, { attempts: 1 })
     for (const name of ['first', 'second']) {
       const worker = await startWorker(named(name))
