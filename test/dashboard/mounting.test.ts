@@ -1,4 +1,9 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { build } from 'esbuild'
 import fastify from 'fastify'
+import { onTestFinished } from 'vitest'
 import { dashboard } from '../../src/dashboard/index.ts'
 import { defineQueue } from '../../src/index.ts'
 import { expect, until } from '../support/index.ts'
@@ -27,6 +32,26 @@ test.for(Object.entries(FRAMEWORKS))('works under a base path in %s', async ([, 
   await page.goto(`${base}/queue/emails/waiting/`)
   await page.getByRole('button', { name: 'Resume' }).click()
   await until(async () => !(await rail.admin.stats(emails)).paused)
+})
+
+test('survives a bundler, and stays out of a bundle of the core', async ({ url, prefix, startChild }) => {
+  const folder = await mkdtemp(join(tmpdir(), 'bundle-'))
+  onTestFinished(() => rm(folder, { recursive: true }))
+  const bundle = async (contents: string) => {
+    const outfile = join(folder, 'app.cjs')
+    const stdin = { contents, resolveDir: import.meta.dirname }
+    await build({ stdin, logLevel: 'error', bundle: true, platform: 'node', outfile })
+    return outfile
+  }
+  const core = await readFile(await bundle(`export * from 'ticketrail'`), 'utf8')
+  expect(core.includes('uplot') || core.includes('node_modules/hono')).toBe(false)
+
+  const app = await bundle(`
+    import { connect } from 'ticketrail'
+    import { serveDashboard } from 'ticketrail/dashboard'
+    serveDashboard(connect(JSON.parse(process.argv[2]))).then(({ url }) => process.send({ type: 'listening', url }))`)
+  const listening = await startChild(app, { input: { url, prefix } }).waitFor('listening')
+  expect((await (await fetch(listening.url)).text()).includes('uplot')).toBe(true)
 })
 
 test('says what to do when the app has kept the body, or the base path is missing', async ({ rail }) => {

@@ -117,8 +117,9 @@ test('a long search goes on in slices to the end, and a whole id is found in any
     return value
   }
   const { base } = await openBoard(rail, { redact: slowly })
+  const wentOn = page.waitForRequest(/cursor=/)
   await page.goto(`${base}/queue/emails/waiting?search=1000.`)
-  await sees(page, 'Searching… 0 found so far')
+  await wentOn
   await sees(page, /^1 found$/)
 
   await page.goto(`${base}/queue/emails/dead?search=${added[7]!.id}`)

@@ -8,7 +8,7 @@ import { Icon } from '../parts/icon.tsx'
 import { BulkActions, JobActions } from '../parts/job-actions.tsx'
 import { Card, Empty, Loaded, Time } from '../parts/page.tsx'
 import { Search } from '../parts/search.tsx'
-import { Count, Pager, Table, type Column } from '../parts/table.tsx'
+import { Count, JOB_COLUMN, Pager, Table, type Column } from '../parts/table.tsx'
 import { isAiming, LIVE_MS, useLoad, type Polled } from '../poll.ts'
 import { go, jobPath, Link, queuePath, withQuery } from '../router.tsx'
 import { DeadGroups } from './dead-groups.tsx'
@@ -176,15 +176,7 @@ function columns(state: JobState, jobs: Row[]): (Column<Row> | false)[] {
     }
   const unfinished = state === 'waiting' || state === 'running' || state === 'delayed'
   return [
-    {
-      title: 'Job',
-      kind: 'main',
-      cell: ({ queue, id }) => (
-        <Link class="id" to={jobPath(queue, id)}>
-          {id}
-        </Link>
-      ),
-    },
+    JOB_COLUMN,
     {
       title: 'Data',
       kind: 'wide',

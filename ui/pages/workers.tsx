@@ -5,9 +5,9 @@ import type { Wire } from '../api.ts'
 import { number, since } from '../format.ts'
 import { Badge, Meter } from '../parts/health.tsx'
 import { Card, Empty, Header, Loaded, Time } from '../parts/page.tsx'
-import { Table } from '../parts/table.tsx'
+import { JOB_COLUMN, Table } from '../parts/table.tsx'
 import { usePoll } from '../poll.ts'
-import { jobPath, Link, queuePath } from '../router.tsx'
+import { Link, queuePath } from '../router.tsx'
 
 const SHOWN_QUEUES = 8
 const SHOWN_JOBS = 50
@@ -106,15 +106,7 @@ function Running({ workers }: { workers: Wire<WorkerInfo>[] }): VNode | null {
         rows={jobs.slice(0, SHOWN_JOBS)}
         id={({ queue, id }) => `${queue} ${id}`}
         columns={[
-          {
-            title: 'Job',
-            kind: 'main',
-            cell: ({ queue, id }) => (
-              <Link class="id" to={jobPath(queue, id)}>
-                {id}
-              </Link>
-            ),
-          },
+          JOB_COLUMN,
           { title: 'Queue', cell: ({ queue }) => queue },
           {
             title: 'Worker',

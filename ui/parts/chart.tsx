@@ -24,10 +24,10 @@ interface ChartProps {
 }
 
 const HEIGHT = 220
-const SECONDS = [1, 2, 5, 10, 15, 30]
+const SECONDS = [1, 2, 5, 10, 15, 20, 30]
 const MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 360, 720, 1440, 2880, 10_080, 43_200, 525_600]
 const DURATION_STEPS = [...SECONDS.map((s) => s * 1000), ...MINUTES.map((m) => m * 60_000)]
-const COUNT_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat()
+const COUNT_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 3, 5, 8].map((step) => step * 10 ** power)).flat()
 const GRID_LINES = 4
 
 /** From zero, in round steps, and as many on both axes, so that they share the grid. */

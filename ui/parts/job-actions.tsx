@@ -8,6 +8,8 @@ import { Action } from './action.tsx'
 type Selection = { id: string } | { search?: string; signature?: string } | { all: true }
 
 const MOVED_ON = 'Nothing changed: the job has moved on since this page was read.'
+const UNREAD =
+  'Nothing changed. An event that no worker has read cannot be cancelled by itself: use Replay to skip ahead.'
 
 async function retry(queue: string, selection: Selection): Promise<string> {
   const { retried, keyTaken } = await post<RetryResult>(queueApi(queue, 'retry'), selection)
@@ -27,10 +29,14 @@ interface JobProps {
 
 /** What can be done with one job in its state. */
 export function JobActions({ job: { queue, id, state }, onRemoved }: JobProps): VNode {
-  const runNow = async (): Promise<string> =>
-    (await post<{ moved: boolean }>(jobApi(queue, id, 'run-now'))).moved ? 'The job is due now.' : MOVED_ON
-  const cancel = async (): Promise<string> =>
-    (await post<{ cancelled: boolean }>(jobApi(queue, id, 'cancel'))).cancelled ? 'Cancelled the job.' : MOVED_ON
+  const runNow = async (): Promise<string> => {
+    if (!(await post<{ moved: boolean }>(jobApi(queue, id, 'run-now'))).moved) throw new Error(MOVED_ON)
+    return 'The job is due now.'
+  }
+  const cancel = async (): Promise<string> => {
+    if ((await post<{ cancelled: boolean }>(jobApi(queue, id, 'cancel'))).cancelled) return 'Cancelled the job.'
+    throw new Error(state === 'waiting' && queue.includes('/') ? UNREAD : MOVED_ON)
+  }
   const removeIt = async (): Promise<string> => {
     const outcome = await remove(queue, { id }, state)
     onRemoved?.()

@@ -1,12 +1,22 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { number } from '../format.ts'
-import { Link } from '../router.tsx'
+import { jobPath, Link } from '../router.tsx'
 
 export interface Column<Row> {
   title: string
   cell: (row: Row) => ComponentChildren
   /** `main` names the row, and `wide` takes the spare width. On a phone, those and `buttons` get a line each. */
   kind?: 'main' | 'wide' | 'number' | 'buttons'
+}
+
+export const JOB_COLUMN: Column<{ queue: string; id: string }> = {
+  title: 'Job',
+  kind: 'main',
+  cell: ({ queue, id }) => (
+    <Link class="id" to={jobPath(queue, id)}>
+      {id}
+    </Link>
+  ),
 }
 
 interface TableProps<Row> {

@@ -45,7 +45,7 @@ function Node({ label, value, rows }: NodeProps): VNode {
       <button class="fold" aria-expanded={open} onClick={() => setOpen(!open)}>
         <Icon name="next" />
         {name}
-        {open ? parts.open : <span class="muted">{preview(value, 70)}</span>}
+        {open ? parts.open : <span class="muted">{preview(value, 50)}</span>}
         {!open && <small> {plural(parts.size, 'item')}</small>}
       </button>
       {open && (
