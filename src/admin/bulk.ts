@@ -40,10 +40,12 @@ async function eachBatch(
   const counts = await readCounts(store, queue)
   const isUnfinished = state === 'waiting' || state === 'delayed'
   const total = isUnfinished || state === 'dead' ? counts[state] : counts.history
+  // Retried jobs rejoin their groups in the order that they died, and one that dies again is not met twice.
+  const query = { state, search, signature, diedBy: counts.at, limit: BATCH, idsOnly: !where }
   let cursor = ''
   let done = 0
   do {
-    const page = await scanJobs(store, queue, { state, search, signature, limit: BATCH, idsOnly: !where }, cursor)
+    const page = await scanJobs(store, queue, query, cursor)
     const jobs = where ? page.jobs.filter((job) => where(toSummary(queue, job))) : page.jobs
     if (jobs.length > 0) await apply(jobs)
     done += page.looked

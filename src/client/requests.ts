@@ -43,6 +43,8 @@ export class Requests {
     return new Promise((resolve, reject) => {
       queueRule(queue, 'The first argument')
       const { waitFor = 30 * SECOND, ...given } = requestOptions(options, 'options')
+      if ((given.delay ?? 0) >= waitFor)
+        throw check.invalid('options.delay', given.delay, `shorter than waitFor, ${formatDuration(waitFor)}`)
       const address = this.#store.mailbox.newAddress()
       const settings = {
         attempts: 1,

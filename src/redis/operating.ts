@@ -98,6 +98,8 @@ export interface ScanQuery {
   limit: number
   search?: string
   signature?: string
+  /** Only the jobs that were dead by this time, and oldest first. */
+  diedBy?: number
   id?: string
   /** The jobs come with no data, traits or error. */
   idsOnly?: boolean

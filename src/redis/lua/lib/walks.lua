@@ -93,9 +93,12 @@ function walks.delayed(cursor, visit)
   }, cursor, visit)
 end
 
-function walks.dead(cursor, visit, signature)
+-- Newest first; or with `diedBy`, a millisecond, those that were dead by then, oldest first.
+function walks.dead(cursor, visit, query)
   local dead = require('dead')
-  return walkSources({ { order = 0, key = signature and dead.keyOf(signature) or dead.KEY, newestFirst = true } }, cursor, visit)
+  local key = query.signature and dead.keyOf(query.signature) or dead.KEY
+  local to = query.diedBy and redis.call('ZCOUNT', key, '-inf', query.diedBy * 1000 + 999) - 1
+  return walkSources({ { order = 0, key = key, to = to, newestFirst = not to } }, cursor, visit)
 end
 
 function walks.running(cursor, visit)

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Looks at a bounded number of one state's jobs, and returns those that match.
--- ARGV: clock, cursor, JSON: { state, limit, search, spellings, signature, id, idsOnly }.
+-- ARGV: clock, cursor, JSON: { state, limit, search, spellings, signature, diedBy, id, idsOnly }.
 -- `spellings` are the ways that `search` may be stored, in lower case. Ids differ by case alone, so there it must match.
 -- With the state 'finished' and an `id`, it looks for that job in history.
 -- Reply: the next cursor or '', how many were looked at, then for each match:
@@ -59,6 +59,6 @@ local function isWanted(entry)
 end
 
 local walk = walks[query.state]
-if (walk or walks.history)(ARGV[2], visit, not walk and isWanted or query.signature) then reply[1] = '' end
+if (walk or walks.history)(ARGV[2], visit, not walk and isWanted or query) then reply[1] = '' end
 reply[2] = looked
 return reply
