@@ -1,0 +1,27 @@
+import { vi } from 'vitest'
+import { defineQueue } from '../../src/index.ts'
+import { expect, gate, test, until } from '../support/index.ts'
+import { completes, look } from './watching.ts'
+
+// A worker counts these 30 s by its own timer, which the server's clock does not move. Here the test ends them.
+const timers = vi.hoisted(() => [] as (() => void)[])
+vi.mock(import('node:timers'), async (original) => {
+  const real = await original()
+  const setTimeout = (ring: () => void, ms: number) => (ms === 30_000 && timers.push(ring), real.setTimeout(ring, ms))
+  return { ...real, setTimeout: setTimeout as typeof real.setTimeout }
+})
+
+test('a handler that never settles after its timeout holds its group for 30 s, and no longer', async ({ rail }) => {
+  const jobs = defineQueue('jobs', { groups: { ordered: true }, timeout: 20, attempts: 1 })
+  await rail.enqueueMany(
+    jobs,
+    ['deaf', 'next'].map((data) => ({ data, group: 'g' })),
+  )
+  const worker = rail.work(jobs.handle(({ data }) => data === 'deaf' && gate().wait()))
+  await until(() => timers.length)
+  await look(worker)
+  expect(await rail.admin.stats(jobs)).toMatchObject({ waiting: 1, dead: 0 })
+  timers[0]!()
+  await completes(rail, jobs, 1)
+  expect((await rail.admin.stats(jobs)).dead).toBe(1)
+})

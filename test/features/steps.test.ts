@@ -1,0 +1,168 @@
+import { setImmediate as turn } from 'node:timers/promises'
+import { defineQueue, type Job, type Rail } from '../../src/index.ts'
+import { expect, gate, test, until } from '../support/index.ts'
+import { completes, look, range } from './watching.ts'
+
+const jobs = defineQueue('jobs', { backoff: 0, attempts: 3 })
+
+/** Runs one job to its end, and gives its record. */
+async function run(rail: Rail, handler: (job: Job) => unknown) {
+  const { id } = await rail.enqueue(jobs, 0)
+  await look(rail.work(jobs.handle(handler)))
+  return (await rail.admin.getJob(jobs, { id }))!
+}
+
+test('a recorded step gives its result to later runs, and one that failed runs again', async ({ rail }) => {
+  const calls: string[] = []
+  const results: unknown[] = []
+  const job = await run(rail, async ({ step, attempt }) => {
+    results.push(await step('charge', () => (calls.push('charge'), { at: new Date(attempt), note: 'a\tb' })))
+    results.push(await step('nothing', () => void calls.push('nothing')))
+    await step('ship', () => (calls.push('ship'), attempt === 1 ? Promise.reject(new Error('no')) : 1))
+  })
+  expect(calls).toEqual(['charge', 'nothing', 'ship', 'ship'])
+  expect(results).toEqual(range(2).flatMap(() => [{ at: new Date(1), note: 'a\tb' }, undefined]))
+  expect(job.steps.map(({ name }) => name)).toEqual(['charge', 'nothing', 'ship'])
+})
+
+test('in one run, a name runs once, unless its work failed', async ({ rail }) => {
+  let calls = 0
+  let results
+  await run(rail, async ({ step }) => {
+    const work = () => {
+      if (++calls === 1) throw new Error('no')
+      return calls
+    }
+    await step('a', work).catch(() => {})
+    results = await Promise.all([step('a', work), step('a', work)])
+  })
+  expect(results).toEqual([2, 2])
+})
+
+test('a step that is still running when another fails is recorded', async ({ rail }) => {
+  let charges = 0
+  const job = await run(rail, ({ step, attempt }) =>
+    Promise.all([
+      step('charge', () => rail.ping().then(() => ++charges)),
+      step('mail', () => (attempt === 1 ? Promise.reject(new Error('no')) : 0)),
+    ]),
+  )
+  expect([job.state, charges]).toEqual(['completed', 1])
+})
+
+test('steps outlast a worker that is taken for dead, which can then record none', async ({ rail, openRail }) => {
+  const held = gate()
+  const calls: string[] = []
+  let late: Promise<unknown> | undefined
+  const first = jobs.handle(async ({ step }) => {
+    await step('a', () => calls.push('a'))
+    await (late = step('b', () => held.wait().then(() => 'stale')))
+  })
+  openRail().work(first, { id: 'pod' })
+  const { id } = await rail.enqueue(jobs, 0)
+  await until(() => held.arrivals)
+  const second = jobs.handle(async ({ step }) => {
+    await step('a', () => calls.push('a'))
+    held.open()
+    await expect(late).rejects.toMatchObject({ code: 'INTERRUPTED' })
+    await step('b', () => 'fresh')
+  })
+  rail.work(second, { id: 'pod' })
+  await completes(rail, jobs, 1)
+  expect(calls).toEqual(['a'])
+  expect((await rail.admin.getJob(jobs, { id }))!.steps).toMatchObject([{ result: 1 }, { result: 'fresh' }])
+})
+
+test.for([
+  [{ callback() {} }, /result.callback/],
+  ['x'.repeat(1_100_000), /charge.*ran, but/],
+] as const)('a step whose result cannot be stored is never run again, case %#', async ([result, message], { rail }) => {
+  let calls = 0
+  const job = await run(rail, async ({ step }) => {
+    const work = () => (calls++, result)
+    await step('charge', work).catch(() => step('charge', work))
+  })
+  expect(job).toMatchObject({ state: 'dead', failedAttempts: 1, error: { message: expect.stringMatching(message) } })
+  await rail.admin.retry(jobs, { id: job.id })
+  await until(async () => (await rail.admin.stats(jobs)).totals.died === 2)
+  expect(calls).toBe(1)
+})
+
+test.for([
+  [1000, 1],
+  [8, 1_000_000],
+] as const)('a job has room for %i steps of %i bytes', async ([count, bytes], { rail }) => {
+  const job = await run(rail, async ({ step }) => {
+    for (const at of range(count + 1)) await step(`step ${at}`, () => 'x'.repeat(bytes))
+  })
+  expect(job).toMatchObject({ state: 'dead', error: { code: 'TOO_LARGE' } })
+  expect(job.steps).toHaveLength(count)
+})
+
+test('progress and logs can be read while the job runs', async ({ rail }) => {
+  const held = gate()
+  rail.work(jobs.handle((job) => Promise.all([job.progress({ done: 1n }), job.log('a\tb\n')]).then(() => held.wait())))
+  const { id } = await rail.enqueue(jobs, 0)
+  await until(() => held.arrivals)
+  expect(await rail.admin.getJob(jobs, { id })).toMatchObject({
+    state: 'running',
+    progress: { done: 1n },
+    logs: [{ text: 'a\tb\n' }],
+  })
+})
+
+test('notes that nobody awaits are kept: the last progress, and the latest 200 lines, each clipped', async ({
+  rail,
+}) => {
+  const job = await run(rail, async ({ log, progress }) => {
+    for (const at of range(1000)) {
+      void log(`line ${at}`)
+      void progress(at)
+      if (at % 300 === 0) await turn()
+    }
+    void log('x'.repeat(1_000_000))
+  })
+  expect(job.progress).toBe(999)
+  expect(job.logs.map(({ text }) => text)).toEqual([
+    ...range(199).map((at) => `line ${801 + at}`),
+    `${'x'.repeat(1999)}…`,
+  ])
+})
+
+test('progress that is too large is refused', async ({ rail }) => {
+  expect((await run(rail, (job) => job.progress('x'.repeat(20_000)))).error).toMatchObject({ code: 'TOO_LARGE' })
+})
+
+test('the notes of a cancelled run are dropped without a complaint', async ({ rail, logs }) => {
+  const job = await run(rail, ({ id, log }) => {
+    void rail.cancel(jobs, { id })
+    void log('too late')
+  })
+  expect([job.state, job.logs, logs]).toEqual(['cancelled', [], []])
+})
+
+test('job.enqueue uses the rail of the worker, even while that closes, and once inside a step', async ({
+  rail,
+  openRail,
+}) => {
+  const next = defineQueue('next')
+  const closing = openRail()
+  const held = gate()
+  closing.work(
+    jobs.handle(async (job) => {
+      await job.step('follow up', () => job.enqueue(next, 'once'))
+      if (job.attempt === 1) throw new Error('no')
+      await held.wait()
+      await job.enqueue(next, 'while closing', { priority: -1 })
+    }),
+  )
+  await rail.enqueue(jobs, 0)
+  await until(() => held.arrivals)
+  const closed = closing.close()
+  held.open()
+  await closed
+  expect((await rail.admin.listJobs(next, { state: 'waiting' })).jobs.map(({ data }) => data)).toEqual([
+    'once',
+    'while closing',
+  ])
+})

@@ -1,0 +1,46 @@
+import type { Queue, Rail, Worker } from '../../src/index.ts'
+import type { QueueWorker } from '../../src/worker/worker.ts'
+import { until } from '../support/index.ts'
+
+export const MINUTE = 60_000
+export const HOUR = 60 * MINUTE
+
+/** Makes each worker look at its queues, and resolves when none has anything left to run. */
+export async function look(...workers: Worker[]) {
+  await until(() => workers.every(({ healthy }) => healthy))
+  const shifts = (workers as QueueWorker[]).map(({ shift }) => shift)
+  const lines = shifts.flatMap((shift) => shift.lines)
+  for (const line of lines) line.sweep()
+  await until(
+    () =>
+      shifts.every((shift) => shift.isQuiet && !shift.hasChores) &&
+      lines.every((line) => !line.hasWork && !line.mustCall),
+  )
+}
+
+/** Moves the clock of a rail's scripts, and lets its workers do all that has fallen due. */
+export function advance(rail: Rail, ms: number, ...workers: Worker[]) {
+  rail.store.clockOffset += ms
+  return look(...workers)
+}
+
+export async function stateOf(rail: Rail, queue: Queue, { id }: { id: string }) {
+  return (await rail.admin.getJob(queue, { id }))?.state
+}
+
+export function reaches(rail: Rail, queue: Queue, job: { id: string }, state: string) {
+  return until(async () => (await stateOf(rail, queue, job)) === state)
+}
+
+export function completes(rail: Rail, queue: Queue, count: number, within?: number) {
+  return until(async () => (await rail.admin.stats(queue)).totals.completed === count, within)
+}
+
+export const range = (length: number) => Array.from({ length }, (_, at) => at)
+
+/** Items for `enqueueMany`, whose data counts from 0. */
+export const numbered = (length: number, options: object = {}) => range(length).map((data) => ({ data, ...options }))
+
+/** The most of these times that fall in any one span. */
+export const busiest = (times: number[], span: number) =>
+  Math.max(...times.map((from) => times.filter((time) => time >= from && time < from + span).length))

@@ -1,0 +1,315 @@
+// A queue as the manual describes it: one list of jobs, searched afresh for every question. Where the manual leaves a
+// choice (which group goes next, when a late job is noticed), the model does not predict, but judges what the server did.
+import assert from 'node:assert/strict'
+import type { Ending, NewJob, Rules } from './operations.ts'
+
+type Outcome = 'completed' | 'dead' | 'cancelled' | 'expired' | 'removed'
+
+export interface Job {
+  id: string
+  data: string
+  /** `following` waits for the run that has its key, and a `suspect` has been in two crashes. */
+  phase: 'queued' | 'following' | 'suspect' | 'running' | Outcome
+  priority: number
+  group?: string
+  key?: string
+  attempts: number
+  firstDue: number
+  due: number
+  /** Its order among the jobs of its group and priority. */
+  place: number
+  /** It has been started before, and is first in its group. */
+  isHead: boolean
+  hasRun: boolean
+  failed: number
+  crashes: number
+  expiresAt: number
+  /** Until when anyone wants it: for ever, unless only requests do. */
+  wantedUntil: number
+  waiters: Map<string, number>
+  repliesTo: boolean
+  /** Its run was cancelled, and has its key and its group's slot until this time. */
+  lingersUntil?: number
+}
+
+const UNFINISHED = ['queued', 'following', 'suspect', 'running']
+export const isUnfinished = (job: Job) => UNFINISHED.includes(job.phase)
+const standsInLine = (job: Job) => isUnfinished(job) && job.phase !== 'running'
+
+export class Model {
+  now = 0
+  isPaused = false
+  readonly jobs: Job[] = []
+  readonly totals = {
+    enqueued: 0,
+    completed: 0,
+    failedAttempts: 0,
+    recovered: 0,
+    died: 0,
+    cancelled: 0,
+    expired: 0,
+    removed: 0,
+  }
+  /** The requests that have just been answered, each with the job that answers it. */
+  readonly answered = new Map<string, string>()
+  replies = 0
+  readonly #rules: Rules
+  readonly #starts: { at: number; group?: string }[] = []
+  readonly #holds: { until: number; group?: string }[] = []
+  readonly #keyHolds = new Map<string, { until: number; id: string }>()
+
+  constructor(rules: Rules) {
+    this.#rules = rules
+  }
+
+  stateOf(job: Job) {
+    return standsInLine(job) ? (job.due > this.now ? 'delayed' : 'waiting') : job.phase
+  }
+
+  count(state: string) {
+    return this.jobs.filter((job) => this.stateOf(job) === state).length
+  }
+
+  isLate(job: Job, at = this.now) {
+    return Math.min(job.expiresAt, job.wantedUntil) < at
+  }
+
+  /** The job that follows, and then the one that it follows. */
+  withKey(key: string) {
+    const jobs = this.jobs.filter((job) => job.key === key && isUnfinished(job))
+    return jobs.sort((a, b) => Number(b.phase === 'following') - Number(a.phase === 'following'))
+  }
+
+  /** Gives the id of the job that stands for this one, or nothing if the queue is full. */
+  enqueue(id: string, data: string, given: NewJob, hasRoom: boolean): string | undefined {
+    const { key, use } = given.keyed ?? {}
+    const due = this.now + (given.delay ?? 0)
+    const wantedUntil = this.now + (given.waitFor ?? Infinity)
+    // oxfmt-ignore
+    const job: Job = {
+      id, data, key, due, wantedUntil, phase: 'queued', priority: given.priority ?? 0, group: given.group, firstDue: due,
+      place: due, attempts: given.attempts ?? this.#rules.attempts, isHead: false, hasRun: false, failed: 0, crashes: 0,
+      expiresAt: due + (given.expiresIn ?? Infinity), waiters: new Map(given.waitFor ? [[`caller.${id}`, wantedUntil]] : []),
+      repliesTo: given.repliesTo ?? false,
+    }
+    if (key !== undefined) {
+      const other = this.#merge(job, use === 'replace')
+      if (other) return other
+      if (this.withKey(key).length > 0 || this.#lingererOf(key)) job.phase = 'following'
+    }
+    if (!hasRoom) return undefined
+    // A held key names the job that had it last, and a follower has yet to have it.
+    if (typeof use === 'number')
+      this.#keyHolds.set(key!, { until: this.now + use, id: this.#lingererOf(key!)?.id ?? id })
+    this.jobs.push(job)
+    this.totals.enqueued++
+    return id
+  }
+
+  #merge(job: Job, replaces: boolean): string | undefined {
+    const old = this.withKey(job.key!).at(replaces ? 0 : -1)
+    if (!old) {
+      const holder = this.#holderOf(job.key!)
+      if (holder) for (const address of job.waiters.keys()) this.answered.set(address, holder)
+      return holder
+    }
+    if (standsInLine(old) && this.isLate(old)) {
+      this.finish(old, 'expired')
+      return this.#merge(job, replaces)
+    }
+    if (replaces && old.phase === 'running') return undefined
+    const shared = {
+      waiters: new Map([...old.waiters, ...job.waiters]),
+      wantedUntil: Math.max(old.wantedUntil, job.wantedUntil),
+    }
+    const { id, group, priority, phase, repliesTo } = old
+    if (replaces) Object.assign(old, job, { id, group, priority, repliesTo: repliesTo || job.repliesTo })
+    if (replaces && phase === 'following') old.phase = phase
+    Object.assign(old, shared)
+    return id
+  }
+
+  #holderOf(key: string) {
+    const hold = this.#keyHolds.get(key)
+    return hold && hold.until > this.now ? hold.id : undefined
+  }
+
+  #lingererOf(key: string) {
+    return this.jobs.find((job) => job.key === key && job.lingersUntil)
+  }
+
+  finish(job: Job, outcome: Outcome) {
+    const wasFollowing = job.phase === 'following'
+    Object.assign(job, { phase: outcome, isHead: false })
+    this.totals[outcome === 'dead' ? 'died' : outcome]++
+    for (const [address, until] of job.waiters) if (until > this.now) this.answered.set(address, job.id)
+    if (job.repliesTo) this.replies++
+    if (!job.lingersUntil && !wasFollowing) this.#releaseKey(job)
+  }
+
+  #followerOf({ key }: Job) {
+    return this.jobs.find((job) => job.key === key && job.phase === 'following')
+  }
+
+  #releaseKey(job: Job) {
+    const follower = this.#followerOf(job)
+    if (!follower) return
+    follower.phase = 'queued'
+    follower.place = follower.group ? Math.max(follower.due, this.now) : follower.due
+    const hold = this.#keyHolds.get(job.key!)
+    if (hold) hold.id = follower.id
+  }
+
+  stopLingering(job: Job) {
+    if (!job.lingersUntil) return
+    job.lingersUntil = undefined
+    this.#releaseKey(job)
+  }
+
+  /** What a worker's call does before it claims. */
+  catchUp() {
+    for (const job of this.jobs) if (job.lingersUntil! <= this.now) this.stopLingering(job)
+  }
+
+  settle(job: Job, { outcome, delay, hold }: Ending) {
+    if (outcome === 'completed') return this.finish(job, 'completed')
+    Object.assign(job, { hasRun: true, crashes: 0 })
+    if (outcome === 'postponed' && (hold === 'queue' || (hold && job.group)))
+      this.#holds.push({ until: this.now + delay, group: hold === 'group' ? job.group : undefined })
+    if (outcome === 'failed') {
+      this.totals.failedAttempts++
+      if (++job.failed >= job.attempts) return this.finish(job, 'dead')
+    }
+    this.#runAgain(job, outcome === 'interrupted' ? undefined : delay)
+  }
+
+  recover(job: Job) {
+    this.totals.recovered++
+    job.hasRun = true
+    if (++job.crashes === 5) return this.finish(job, 'dead')
+    this.#runAgain(job, undefined)
+    if (job.phase === 'queued' && job.crashes >= 2) job.phase = 'suspect'
+  }
+
+  #runAgain(job: Job, delay: number | undefined) {
+    if (this.#followerOf(job)) return this.finish(job, 'cancelled')
+    if (this.isLate(job, this.now + (delay ?? 0))) return this.finish(job, 'expired')
+    job.phase = 'queued'
+    job.isHead = job.group !== undefined && this.#rules.groups.ordered === true
+    if (delay !== undefined) job.place = job.due = this.now + delay
+    else job.place = job.group ? -Infinity : job.due
+  }
+
+  cancel(job: Job) {
+    if (job.phase === 'running' && (job.key ?? job.group)) job.lingersUntil = this.now + 30_000
+    this.finish(job, 'cancelled')
+  }
+
+  reschedule(job: Job | undefined, delay: number) {
+    if (!job || !standsInLine(job)) return false
+    job.place = job.due = this.now + delay
+    if (job.phase === 'suspect') job.phase = 'queued'
+    if (job.hasRun) return true
+    job.expiresAt += job.due - job.firstDue
+    job.firstDue = job.due
+    return true
+  }
+
+  /** False if its key is taken. */
+  retry(job: Job) {
+    const { key, id } = job
+    if (key && (this.withKey(key).length > 0 || this.#lingererOf(key) || (this.#holderOf(key) ?? id) !== id))
+      return false
+    // oxfmt-ignore
+    Object.assign(job, {
+      phase: 'queued', failed: 0, crashes: 0, due: this.now, place: this.now, expiresAt: Infinity, wantedUntil: Infinity,
+      waiters: new Map(),
+    })
+    return true
+  }
+
+  remove(job: Job) {
+    if (isUnfinished(job)) return this.finish(job, 'removed')
+    if (job.phase === 'dead') this.totals.removed++
+    job.phase = 'removed'
+  }
+
+  /** Whether the rate and the holds of a group, or with none of the queue, allow a start. */
+  #isOpen(group: string | undefined, at: number) {
+    const { rate } = group ? this.#rules.groups : this.#rules
+    const recent = this.#starts.filter((start) => rate && start.at + rate.per > at && (!group || start.group === group))
+    return (
+      recent.length < (rate?.limit ?? Infinity) && !this.#holds.some((hold) => hold.group === group && hold.until > at)
+    )
+  }
+
+  #hasRoom(at: number) {
+    return (
+      !this.isPaused &&
+      this.#isOpen(undefined, at) &&
+      this.count('running') < (this.#rules.globalConcurrency ?? Infinity)
+    )
+  }
+
+  startableSuspects() {
+    const suspects = this.jobs.filter((job) => job.phase === 'suspect' && this.#hasRoom(this.now))
+    return suspects.filter(({ group }) => !group || this.#isOpen(group, this.now))
+  }
+
+  /** The jobs that are first in their line, in a group that may start one. */
+  startable(at = this.now) {
+    const { ordered, concurrency = ordered ? 1 : Infinity } = this.#rules.groups
+    const due = this.jobs.filter((job) => job.phase === 'queued' && job.due <= at && this.#hasRoom(at))
+    return due.filter((job) => {
+      const { group } = job
+      const mates = this.jobs.filter((other) => other.group === group)
+      const busy = mates.filter((other) => other.phase === 'running' || other.phase === 'suspect' || other.lingersUntil)
+      if (group && (busy.length >= concurrency || !this.#isOpen(group, at))) return false
+      if (mates.some((other) => other.isHead)) return job.isHead
+      const line = mates.filter(
+        (other) => due.includes(other) && ((group && ordered) || other.priority === job.priority),
+      )
+      return line.every((other) => other.place >= job.place)
+    })
+  }
+
+  /** Judges the jobs of one claim, in their order. `hasExpired` says that it also let go of some, at unknown points. */
+  claim(jobs: Job[], hasExpired: boolean) {
+    const { boostAfter = Infinity, groups } = this.#rules
+    const hasWaited = (job: Job) => job.due + boostAfter < this.now
+    const started: Job[] = []
+    let before = { isBoosted: false, passesOver: false }
+    for (const job of jobs) {
+      const isSuspect = job.phase === 'suspect'
+      const heads = isSuspect ? this.startableSuspects() : this.startable()
+      assert(heads.includes(job), `${job.data} started out of turn, or against a limit`)
+      assert(!this.isLate(job), `${job.data} started after it expired`)
+      Object.assign(job, { phase: 'running', isHead: false })
+      this.#starts.push({ at: this.now, group: job.group })
+      if (isSuspect || hasExpired) continue
+
+      // Of jobs that came to an ordered group together, only the server knows which is first.
+      const rivals = heads.filter(
+        (head) =>
+          !groups.ordered || !head.group || heads.every((other) => other === head || other.group !== head.group),
+      )
+      const isBoosted = rivals.some(({ priority }) => priority > job.priority)
+      const passesOver =
+        heads.every(({ priority }) => priority <= job.priority) &&
+        rivals.some((rival) => rival.priority < job.priority && hasWaited(rival))
+      assert(!isBoosted || (hasWaited(job) && !before.isBoosted), `${job.data} overtook a job of higher priority`)
+      assert(!passesOver || !before.passesOver, `${job.data} took a start that belongs to a job that has waited`)
+      before = { isBoosted, passesOver }
+
+      // The start of a job that has waited may have been a boost, which is no turn.
+      const isSecond = started.some(
+        (other) => other.group === job.group && other.priority === job.priority && !hasWaited(other),
+      )
+      const unserved = rivals.filter(
+        (rival) => rival.priority === job.priority && started.every(({ group }) => group !== rival.group),
+      )
+      assert(!isSecond || unserved.length === 0 || hasWaited(job), `${job.data} took another group's turn`)
+      started.push(job)
+    }
+  }
+}
