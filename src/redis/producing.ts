@@ -69,18 +69,18 @@ export async function addJobs(
     if (!isSmall(data)) args.push(id, `${JSON.stringify({ ...settings, dataAt: large.push(data) - 1 })}\t`)
     else args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
   }
-  args.push(...large.reverse())
+  for (let at = large.length - 1; at >= 0; at--) args.push(large[at]!)
   plain &&= large.length === 0 && (keys.length === 0 || new Set(keys).size === jobs.length)
-  const batch = { ...limits, plain, keys: plain && keys.length > 0 ? keys : undefined, large: large.length }
-  if (!plain || batch.keys || limits.maxWaiting !== undefined || limits.relay) args[1] = JSON.stringify(batch)
+  const { maxWaiting, relay } = limits
+  const batch = { maxWaiting, relay, plain, keys: plain && keys.length > 0 ? keys : undefined, large: large.length }
+  if (!plain || batch.keys || maxWaiting !== undefined || relay) args[1] = JSON.stringify(batch)
   try {
     const answer = await store.change(scripts.enqueue, base, args, options)
     return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
   } catch (error) {
-    if (!limits.relay || !hasCode(error, 'SERVER_FULL')) throw error
+    if (!relay || !hasCode(error, 'SERVER_FULL')) throw error
     // The source may be what fills the server, and only workers can make room. They are given a little at a time.
-    const maxWaiting = Math.min(limits.maxWaiting ?? Infinity, BACKLOG_WHEN_FULL)
-    args[1] = JSON.stringify({ ...batch, maxWaiting })
+    args[1] = JSON.stringify({ ...batch, maxWaiting: Math.min(maxWaiting ?? Infinity, BACKLOG_WHEN_FULL) })
     const admission = JSON.parse((await store.change(enqueueWhenFull(), base, args, options)) || '{}') as Admission
     if (admission.full) throw error
     return admission

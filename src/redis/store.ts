@@ -43,7 +43,8 @@ export class Store {
   }
 
   /** Runs a script that is by its nature safe to run twice, on the keys that start with `base`. */
-  run<T>(script: Script, base: string, args: string[] = [], options?: ScriptOptions): Promise<T> {
+  run<T>(script: Script, base: string, args: string[] = [], options: ScriptOptions = {}): Promise<T> {
+    const { writes = script.writes, confirm, deadline, onResend, asBytes } = options
     const clock = String(this.clockOffset)
     return this.connection.call(
       base,
@@ -51,22 +52,27 @@ export class Store {
         const head = this.connection.isCluster
           ? ['', '2', `${base}state`, `${base}never`, clock]
           : ['', '1', `${base}state`, clock]
-        return link.evaluate(script, head.concat(args), options?.asBytes) as Promise<T>
+        return link.evaluate(script, head.concat(args), asBytes) as Promise<T>
       },
-      { writes: script.writes, ...options },
+      { writes, confirm, deadline, onResend },
     )
   }
 
   /** Runs a script once, however often it has to be sent. `args[0]` is left free for its ticket. */
-  async change(script: Script, base: string, args: string[], options?: CallOptions): Promise<string> {
+  async change(
+    script: Script,
+    base: string,
+    args: string[],
+    options?: Pick<CallOptions, 'confirm' | 'deadline'>,
+  ): Promise<string> {
     const receipt = newId()
     const finished = this.#finished.get(base)?.splice(0, MAX_FINISHED_RECEIPTS) ?? []
     args[0] = `${receipt} ${this.connection.callTimeout} ${finished.join(',')}`
     let wasResent = false
     const answer = await this.run<string>(script, base, args, {
-      confirm: true,
+      confirm: options?.confirm ?? true,
+      deadline: options?.deadline,
       onResend: () => (wasResent = true),
-      ...options,
     })
     // An earlier copy may still be on its way, so the receipt of a call that was resent stays until it expires.
     if (!wasResent) this.finishReceipt(base, receipt)
