@@ -45,6 +45,8 @@ export class Line {
   readonly runner: Runner
   /** Whether the server may have jobs that could start. */
   hasWork = true
+  /** Whether its last reply said so. A hint is not as good. */
+  hasBacklog = false
   /** Slots that calls in flight have asked for. */
   reserved = 0
   /** Starts so far, divided by the weight. The line that is furthest behind goes next. */
@@ -227,6 +229,7 @@ export class Line {
     this.hasSuspects = notices?.suspects === true
     const couldTakeSuspect =
       this.hasSuspects && request.extras?.suspect === undefined && this.#owner.isSuspectPlaceFree()
+    this.hasBacklog = reply.more
     this.hasWork = reply.more || hints !== this.#hints || couldTakeSuspect
     this.claimed += reply.jobs.length
     this.wakeAt = reply.wakeIn < 0 ? Infinity : reply.now + reply.wakeIn

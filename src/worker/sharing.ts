@@ -92,5 +92,7 @@ export function shareSlots(lines: readonly Line[], sharing: Sharing): void {
   if (free <= 0) return
   const only = lines.length === 1 ? lines[0]! : undefined
   if (!only) return (sharing.queueOrder === 'listed' ? shareInOrder : shareByWeight)(lines, free, sharing)
-  if (only.canCall && (only.hasWork || only.mustCall)) grant(only, free, sharing)
+  // A hint is most often of one job, and is worth one call.
+  const mayAsk = only.mustCall || (only.isCalling ? only.hasBacklog : only.hasWork)
+  if (only.canCall && mayAsk) grant(only, free, sharing)
 }

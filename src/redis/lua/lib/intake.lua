@@ -1,0 +1,51 @@
+-- An enqueue that has settings: keys, `maxWaiting` and relays decide which of its jobs, from ARGV[first] on, are added.
+-- What the caller must be told goes into `answer`.
+
+local function addOne(id, text, answer, hasRoom)
+  local admission = require('admission')
+  local job, due = admission.parse(id, text)
+  local key = job.traits.key
+  local entry = key and require('keys').holder(key)
+  local other
+  if entry then other, entry = require('duplicates').merge(entry, job, due) end
+  if other then
+    answer.duplicates = answer.duplicates or {}
+    answer.duplicates[id] = other
+  elseif not hasRoom then
+    answer.full = answer.full or {}
+    table.insert(answer.full, id)
+  elseif entry then
+    require('duplicates').follow(entry, job, due)
+  else
+    if key then require('keys').write(key, { id = id, heldUntil = job.holdKey and require('call').ms + job.holdKey }) end
+    admission.add(job, due)
+  end
+  answer.holds = answer.holds or job.holdKey
+  return hasRoom and not other, due
+end
+
+return function(settings, first, answer)
+  local room = settings.maxWaiting and settings.maxWaiting - require('census')().waiting or math.huge
+  local relay = settings.relay and require('relays').open(settings.relay)
+  if relay == false then
+    answer.stale = true
+    return
+  end
+  local isPlain = settings.plain and room >= (#ARGV - first + 1) / 2 and not (relay and relay.hasAny())
+  if isPlain and (not settings.keys or require('keys').takeAll(settings.keys, first)) then
+    require('admission').addPlain(first, #ARGV)
+    for at = first, relay and #ARGV or 0, 2 do relay.add(ARGV[at]) end
+  else
+    for at = first, #ARGV - (settings.large or 0), 2 do
+      local id = ARGV[at]
+      if not (relay and relay.has(id)) then
+        local added, due = addOne(id, ARGV[at + 1], answer, room > 0)
+        if added and not due then room = room - 1 end
+        if added and relay then relay.add(id) end
+      end
+    end
+  end
+  if relay then relay.save() end
+  if answer.holds then require('keys').prune() end
+  answer.holds = nil
+end
