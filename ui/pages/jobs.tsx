@@ -14,7 +14,7 @@ import { go, jobPath, Link, queuePath, withQuery } from '../router.tsx'
 import { DeadGroups } from './dead-groups.tsx'
 
 const PAGE = 50
-const ID = /^[\w.-]{12,64}$/
+const ID = /^[\w.-]{8,64}$/
 
 type Row = Wire<JobRow>
 
