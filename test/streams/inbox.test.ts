@@ -136,7 +136,7 @@ describe('none is lost or doubled', () => {
   ] as const)('by a lost reply to %s', async ([, match], { rail, openRail, startProxy, redis, list }) => {
     const proxy = await startProxy()
     openRail({ url: proxy.url }).inbox(list, { email: emails })
-    await until(async () => ((await redis.client('LIST')) as string).includes('cmd=blmove') && proxy.connections === 2)
+    await until(() => proxy.connections === 2)
     const lost = proxy.dropReply(match)
     await redis.lpush(list, ...items(5), '{}')
     await lost
