@@ -60,15 +60,9 @@ export interface Reading {
 }
 
 /** One minute of a queue: its gauges at the end, and what happened during it. */
-export interface Minute {
+export interface Minute extends Reading {
   /** When the minute began. */
   at: Date
-  waiting: number
-  running: number
-  oldestWaitingMs: number
-  enqueued: number
-  completed: number
-  failedAttempts: number
 }
 
 export interface Histogram {
