@@ -4,33 +4,14 @@ import { defineQueue, type Rail } from '../../src/index.ts'
 import { newId } from '../../src/model/ids.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { declareQueue, serverTime } from '../../src/redis/catalogue.ts'
-import { exchange, type ExchangeRequest, recoverEpoch, writeNotes } from '../../src/redis/exchange.ts'
 import { readCounts, readJob, removeJobs, retryJobs, setPaused } from '../../src/redis/operating.ts'
 import { addJobs, cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox } from '../../src/redis/producing.ts'
 import type { Store } from '../../src/redis/store.ts'
-import { type Claim, ClaimedRun } from '../../src/worker/claim.ts'
-import { gather } from '../../src/worker/reporting.ts'
 import { isUnfinished, type Job, Model } from './model.ts'
-import { type Ending, HOUR, type NewJob, type Operation, type Rules } from './operations.ts'
-
-interface Run {
-  job: Job
-  epoch: string
-  token: string
-  isOver: boolean
-  wasCancelled: boolean
-  /** The worker's side of it, which knows nothing of a cancellation or a recovery. */
-  claimed: ClaimedRun
-}
-
-type Exchange = Pick<
-  Extract<Operation, { type: 'exchange' }>,
-  'worker' | 'want' | 'endings' | 'takesSuspect' | 'sweeps'
->
+import { choose, COMPLETED, HOUR, type NewJob, type Operation, type Rules } from './operations.ts'
+import { Workers } from './workers.ts'
 
 const LARGE = 'x'.repeat(5000)
-const COMPLETED: Ending = { run: 0, outcome: 'completed', delay: 0, hold: undefined }
-const choose = <T>(list: T[], pick: number) => list[pick % list.length]
 
 export class Driver {
   readonly base: string
@@ -38,11 +19,9 @@ export class Driver {
   readonly #queue
   readonly #rules: Rules
   readonly #model: Model
-  readonly #runs: Run[] = []
-  readonly #epochs: (string | undefined)[] = []
+  readonly #workers: Workers
   /** The state in which each finished job was last seen. */
   readonly #seen = new Map<Job, string>()
-  #tokens = 0
   #names = 0
   #replies = 0
   #isRepeating = false
@@ -65,6 +44,7 @@ export class Driver {
     }
     store.clockOffset = 0
     this.#store = store
+    this.#workers = new Workers(store, this.#queue, this.#model)
   }
 
   declare() {
@@ -85,30 +65,23 @@ export class Driver {
     const model = this.#model
     await this.apply({ type: 'pause', isPaused: false, isRepeated: false })
     await this.apply({ type: 'crash', worker: 1, isRepeated: false })
-    const endings = Array.from({ length: this.#runs.length + 10 }, () => COMPLETED)
-    for (let round = 0; round < 2 || model.jobs.some(isUnfinished); round++) {
-      assert(round < 5 + 2 * model.jobs.length, 'Some jobs are stuck')
-      this.#wait(3 * HOUR)
-      await this.apply({
-        type: 'exchange',
-        worker: 0,
-        want: 10,
-        endings,
-        takesSuspect: true,
-        sweeps: true,
-        isRepeated: false,
-      })
-    }
-    this.#wait(3 * HOUR)
-    await this.apply({
+    const endings = model.jobs.map(() => COMPLETED)
+    const sweep = {
       type: 'exchange',
       worker: 0,
-      want: 1,
+      want: 10,
       endings,
       takesSuspect: true,
       sweeps: true,
       isRepeated: false,
-    })
+    } as const
+    // Two more rounds at the end let holds and rates run out.
+    for (let round = 0, spare = 2; spare > 0; round++) {
+      assert(round < 8 + 2 * model.jobs.length, 'Some jobs are stuck')
+      if (!model.jobs.some(isUnfinished)) spare--
+      this.#wait(3 * HOUR)
+      await this.apply(sweep)
+    }
     await Promise.all(model.jobs.map((job) => this.#remove(job)))
     await this.apply({ type: 'crash', worker: 0, isRepeated: false })
   }
@@ -124,36 +97,17 @@ export class Driver {
       case 'enqueue':
         return this.#enqueue(operation.jobs)
       case 'exchange':
-        return this.#exchange(operation)
+        return this.#workers.exchange(operation)
       case 'lateReport':
-        return this.#reportLate(
-          choose(
-            this.#runs.filter(({ isOver }) => isOver),
-            operation.run,
-          ),
-        )
-      case 'note': {
-        const run = choose(this.#runs.slice(-6), operation.run)
-        if (!run) return
-        const note = { kind: operation.kind, name: 'step', text: '1' }
-        assert.equal(await writeNotes(store, this.base, { ...run, id: run.job.id }, [note]), run.isOver ? 'lost' : '')
-        return void (run.claimed.notesWritten = Promise.resolve())
-      }
-      case 'crash': {
-        const epoch = this.#epochs[operation.worker]
-        if (!epoch) return
-        this.#epochs[operation.worker] = undefined
-        await recoverEpoch(store, this.base, epoch)
-        for (const run of this.#runsOf(epoch)) {
-          run.isOver = true
-          model.recover(run.job)
-        }
-        return
-      }
+        return this.#workers.reportLate(operation.run)
+      case 'note':
+        return this.#workers.note(operation.run, operation.kind)
+      case 'crash':
+        return this.#workers.crash(operation.worker)
       case 'cancel': {
         const { ref, jobs } = this.#find(operation.target)
         assert.equal(await cancelJob(store, queue, ref), jobs.length > 0)
-        for (const run of this.#runs) if (jobs.includes(run.job) && !run.isOver) run.isOver = run.wasCancelled = true
+        this.#workers.noteCancelled(jobs)
         return jobs.forEach((job) => model.cancel(job))
       }
       case 'reschedule': {
@@ -184,10 +138,6 @@ export class Driver {
     if (typeof target === 'string') return { ref: ['key', target], jobs: this.#model.withKey(target) }
     const job = choose(this.#model.jobs.slice(-8), target)
     return { ref: ['id', job?.id ?? 'unknown'], jobs: job && isUnfinished(job) ? [job] : [] }
-  }
-
-  #runsOf(epoch: string) {
-    return this.#runs.filter((run) => run.epoch === epoch && !run.isOver)
   }
 
   #read(job: Job) {
@@ -224,84 +174,6 @@ export class Driver {
     }
   }
 
-  #call(epoch: string, request: Partial<ExchangeRequest>) {
-    const token = String(++this.#tokens)
-    const defaults = { epoch, lane: this.#tokens % 2 ? 'a' : 'b', token, want: 0, completions: undefined, reports: [] }
-    return exchange(
-      this.#store,
-      this.base,
-      { ...defaults, ...request, extras: { limited: true, ...request.extras } },
-      false,
-    )
-  }
-
-  #end({ claimed }: Run, { outcome: state, delay, hold }: Ending) {
-    claimed.startedAt = 1
-    claimed.ending = { state, result: 'result', error: new Error(String(delay)), delay, hold }
-    return claimed
-  }
-
-  async #exchange({ worker, want, endings, takesSuspect, sweeps }: Exchange) {
-    const model = this.#model
-    const join = this.#epochs[worker] ? undefined : { worker: `w${worker}`, policy: JSON.stringify(this.#queue.policy) }
-    const epoch = (this.#epochs[worker] ??= `worker.${++this.#names}`)
-    const ended: ClaimedRun[] = []
-    for (const ending of endings) {
-      const run = choose(this.#runsOf(epoch), ending.run)
-      if (!run) break
-      ended.push(this.#end(run, ending))
-      run.isOver = true
-      model.settle(run.job, ending)
-    }
-    const { runs, completions, reports } = gather(ended, 'worker', assert.ifError)
-    const extras = { join, suspect: takesSuspect || undefined, sweep: sweeps || undefined }
-    const reply = (await this.#call(epoch, { completions, reports, want, extras }))!
-    for (const { job } of runs) assert(!reply.notices?.refused?.includes(job.id))
-    assert(reply.jobs.length <= want)
-    model.catchUp()
-    const hasExpired = await this.#noticeExpired()
-
-    if (takesSuspect && want > 0 && model.startableSuspects().length > 0) assert(reply.jobs[0]!.traits.crashes! >= 2)
-    const jobs = reply.jobs.map(({ id }) => model.jobs.find((job) => job.id === id)!)
-    model.claim(jobs, hasExpired)
-    const token = String(this.#tokens)
-    const claim: Claim = { token, ids: reply.ids, startedAt: reply.now, runs: [], unsettled: reply.jobs.length }
-    for (const [at, stored] of reply.jobs.entries()) {
-      const job = jobs[at]!
-      assert.equal(stored.traits.failed ?? 0, job.failed)
-      const claimed = new ClaimedRun(
-        stored,
-        this.#queue.handle(() => {}),
-        undefined as never,
-        claim,
-      )
-      claim.runs.push(claimed)
-      this.#runs.push({ job, epoch, token, isOver: false, wasCancelled: false, claimed })
-    }
-    const couldStart = model.startable().length > 0
-    if (reply.jobs.length < want && !hasExpired) assert(!couldStart, 'A slot was left empty')
-    if (reply.notices?.replayed) return
-    assert.equal(reply.more, couldStart)
-    // A worker that is told of no more work sleeps, so it must be told when to wake.
-    const soonest = [1, 2, 3].find((hours) => model.startable(model.now + hours * HOUR).length > 0)
-    if (soonest && !couldStart)
-      assert(reply.wakeIn >= 0 && reply.wakeIn <= soonest * HOUR, 'The worker would oversleep')
-    assert(reply.wakeIn !== 0, 'The worker would spin')
-  }
-
-  async #reportLate(run: Run | undefined) {
-    if (!run) return
-    const again = { token: run.token, id: run.job.id, report: { outcome: 'completed' as const }, text: '' }
-    const request = run.claimed.ending
-      ? { reports: [again] }
-      : gather([this.#end(run, COMPLETED)], 'worker', assert.ifError)
-    const reply = await this.#call(run.epoch, request)
-    if (!this.#epochs.includes(run.epoch)) return assert.equal(reply, undefined)
-    assert(reply!.notices?.refused?.includes(run.job.id))
-    if (run.wasCancelled) this.#model.stopLingering(run.job)
-    this.#model.catchUp()
-  }
-
   async #remove(job: Job | undefined) {
     const found = job && (await this.#read(job))
     if (!found) return
@@ -310,15 +182,6 @@ export class Driver {
     const state = isRunning ? 'waiting' : (this.#model.stateOf(job) as JobState)
     assert.equal(await removeJobs(this.#store, this.#queue.name, state, [found]), isRunning ? 0 : 1)
     if (!isRunning) this.#model.remove(job)
-  }
-
-  async #noticeExpired() {
-    const model = this.#model
-    const late = model.jobs.filter((job) => model.stateOf(job) === 'waiting' && model.isLate(job))
-    for (const job of late) {
-      if ((await this.#read(job))?.state === 'expired') model.finish(job, 'expired')
-    }
-    return late.some(({ phase }) => phase === 'expired')
   }
 
   async #compare() {

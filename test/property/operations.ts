@@ -25,6 +25,7 @@ export const policies = fc.record({
         .constantFrom<{ concurrency?: number; ordered?: boolean }>(
           {},
           { ordered: true },
+          { ordered: true },
           { concurrency: 1 },
           { concurrency: 2 },
         )
@@ -51,6 +52,9 @@ const newJob = fc.record({
   isLarge: sometimes(fc.constant(true), 10),
 })
 
+// Batches of these take the scripts' short cuts.
+const simpleJob: typeof newJob = newJob.map(({ keyed, group, usesAt }) => (usesAt ? { group } : { keyed }) as never)
+
 // A job or a run is named by a number, which picks among those that there are by then.
 const pick = fc.nat(50)
 const ending = fc.record({
@@ -74,7 +78,8 @@ const operation = <Type extends string, Fields>(
 })
 
 export const operations = fc.oneof(
-  operation(10, 'enqueue', { jobs: fc.array(newJob, { minLength: 1, maxLength: 3 }) }),
+  operation(3, 'enqueue', { jobs: fc.array(simpleJob, { minLength: 1, maxLength: 4 }) }),
+  operation(8, 'enqueue', { jobs: fc.array(newJob, { minLength: 1, maxLength: 3 }) }),
   operation(14, 'exchange', {
     worker,
     want: upTo(4),
@@ -98,3 +103,6 @@ export type Rules = Value<typeof policies>
 export type NewJob = Value<typeof newJob>
 export type Ending = Value<typeof ending>
 export type Operation = Value<typeof operations>
+
+export const COMPLETED: Ending = { run: 0, outcome: 'completed', delay: 0, hold: undefined }
+export const choose = <T>(list: T[], number: number) => list[number % list.length]

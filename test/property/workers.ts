@@ -1,0 +1,161 @@
+// The workers of the property test: the calls that real ones make, at the moments that the test picks.
+import assert from 'node:assert/strict'
+import type { Queue } from '../../src/index.ts'
+import { exchange, type ExchangeRequest, type Note, recoverEpoch, writeNotes } from '../../src/redis/exchange.ts'
+import { readJob } from '../../src/redis/operating.ts'
+import type { Store } from '../../src/redis/store.ts'
+import { type Claim, ClaimedRun } from '../../src/worker/claim.ts'
+import { gather } from '../../src/worker/reporting.ts'
+import type { Job, Model } from './model.ts'
+import { choose, COMPLETED, type Ending, HOUR, type Operation } from './operations.ts'
+
+interface Run {
+  job: Job
+  epoch: string
+  token: string
+  isOver: boolean
+  wasCancelled: boolean
+  /** The worker's side of it, which knows nothing of a cancellation or a recovery. */
+  claimed: ClaimedRun
+}
+
+type Exchange = Pick<
+  Extract<Operation, { type: 'exchange' }>,
+  'worker' | 'want' | 'endings' | 'takesSuspect' | 'sweeps'
+>
+
+export class Workers {
+  readonly #store: Store
+  readonly #queue: Queue
+  readonly #model: Model
+  readonly #base: string
+  readonly #runs: Run[] = []
+  readonly #epochs: (string | undefined)[] = []
+  #tokens = 0
+
+  constructor(store: Store, queue: Queue, model: Model) {
+    this.#store = store
+    this.#queue = queue
+    this.#model = model
+    this.#base = store.keys.queue(queue.name)
+  }
+
+  async note(pick: number, kind: Note['kind']) {
+    const run = choose(this.#runs.slice(-6), pick)
+    if (!run) return
+    const answer = await writeNotes(this.#store, this.#base, { ...run, id: run.job.id }, [
+      { kind, name: 'step', text: '1' },
+    ])
+    assert.equal(answer, run.isOver ? 'lost' : '')
+    run.claimed.notesWritten = Promise.resolve()
+  }
+
+  async crash(worker: number) {
+    const epoch = this.#epochs[worker]
+    if (!epoch) return
+    this.#epochs[worker] = undefined
+    await recoverEpoch(this.#store, this.#base, epoch)
+    for (const run of this.#runsOf(epoch)) {
+      run.isOver = true
+      this.#model.recover(run.job)
+    }
+  }
+
+  noteCancelled(jobs: Job[]) {
+    for (const run of this.#runs) if (jobs.includes(run.job) && !run.isOver) run.isOver = run.wasCancelled = true
+  }
+
+  #runsOf(epoch: string) {
+    return this.#runs.filter((run) => run.epoch === epoch && !run.isOver)
+  }
+
+  #call(epoch: string, request: Partial<ExchangeRequest>) {
+    const token = String(++this.#tokens)
+    const defaults = { epoch, lane: this.#tokens % 2 ? 'a' : 'b', token, want: 0, completions: undefined, reports: [] }
+    return exchange(
+      this.#store,
+      this.#base,
+      { ...defaults, ...request, extras: { limited: true, ...request.extras } },
+      false,
+    )
+  }
+
+  #end({ claimed }: Run, { outcome: state, delay, hold }: Ending) {
+    claimed.startedAt = 1
+    claimed.ending = { state, result: 'result', error: new Error(String(delay)), delay, hold }
+    return claimed
+  }
+
+  async exchange({ worker, want, endings, takesSuspect, sweeps }: Exchange) {
+    const model = this.#model
+    const join = this.#epochs[worker] ? undefined : { worker: `w${worker}`, policy: JSON.stringify(this.#queue.policy) }
+    const epoch = (this.#epochs[worker] ??= `worker.${this.#tokens}`)
+    const ended: ClaimedRun[] = []
+    for (const ending of endings) {
+      const run = choose(this.#runsOf(epoch), ending.run)
+      if (!run) break
+      ended.push(this.#end(run, ending))
+      run.isOver = true
+      model.settle(run.job, ending)
+    }
+    const { runs, completions, reports } = gather(ended, 'worker', assert.ifError)
+    const extras = { join, suspect: takesSuspect || undefined, sweep: sweeps || undefined }
+    const reply = (await this.#call(epoch, { completions, reports, want, extras }))!
+    for (const { job } of runs) assert(!reply.notices?.refused?.includes(job.id))
+    assert(reply.jobs.length <= want)
+    model.catchUp()
+    const hasExpired = await this.#noticeExpired()
+
+    if (takesSuspect && want > 0 && model.startableSuspects().length > 0) assert(reply.jobs[0]!.traits.crashes! >= 2)
+    const jobs = reply.jobs.map(({ id }) => model.jobs.find((job) => job.id === id)!)
+    model.claim(jobs, hasExpired)
+    const token = String(this.#tokens)
+    const claim: Claim = { token, ids: reply.ids, startedAt: reply.now, runs: [], unsettled: reply.jobs.length }
+    for (const [at, stored] of reply.jobs.entries()) {
+      const job = jobs[at]!
+      assert.equal(stored.traits.failed ?? 0, job.failed)
+      const claimed = new ClaimedRun(
+        stored,
+        this.#queue.handle(() => {}),
+        undefined as never,
+        claim,
+      )
+      claim.runs.push(claimed)
+      this.#runs.push({ job, epoch, token, isOver: false, wasCancelled: false, claimed })
+    }
+    const couldStart = model.startable().length > 0
+    if (reply.jobs.length < want && !hasExpired) assert(!couldStart, 'A slot was left empty')
+    if (reply.notices?.replayed) return
+    assert.equal(reply.more, couldStart)
+    // A worker that is told of no more work sleeps, so it must be told when to wake.
+    const soonest = [1, 2, 3].find((hours) => model.startable(model.now + hours * HOUR).length > 0)
+    if (soonest && !couldStart)
+      assert(reply.wakeIn >= 0 && reply.wakeIn <= soonest * HOUR, 'The worker would oversleep')
+    assert(reply.wakeIn !== 0, 'The worker would spin')
+  }
+
+  async reportLate(pick: number) {
+    const over = this.#runs.filter(({ isOver }) => isOver)
+    const run = choose(over, pick)
+    if (!run) return
+    const again = { token: run.token, id: run.job.id, report: { outcome: 'completed' as const }, text: '' }
+    const request = run.claimed.ending
+      ? { reports: [again] }
+      : gather([this.#end(run, COMPLETED)], 'worker', assert.ifError)
+    const reply = await this.#call(run.epoch, request)
+    if (!this.#epochs.includes(run.epoch)) return assert.equal(reply, undefined)
+    assert(reply!.notices?.refused?.includes(run.job.id))
+    if (run.wasCancelled) this.#model.stopLingering(run.job)
+    this.#model.catchUp()
+  }
+
+  async #noticeExpired() {
+    const model = this.#model
+    const late = model.jobs.filter((job) => model.stateOf(job) === 'waiting' && model.isLate(job))
+    for (const job of late) {
+      const found = await readJob(this.#store, this.#queue.name, ['id', job.id])
+      if (found?.job.state === 'expired') model.finish(job, 'expired')
+    }
+    return late.some(({ phase }) => phase === 'expired')
+  }
+}
