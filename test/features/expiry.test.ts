@@ -17,6 +17,16 @@ test('expiresIn counts from when the job was first due', async ({ rail }) => {
   expect((await rail.admin.stats(jobs)).totals.expired).toBe(1)
 })
 
+test('rescheduling a request moves its expiresIn, but not its waitFor', async ({ rail }) => {
+  const requests = (['1d', '1m'] as const).map((key) =>
+    rail.request(jobs, key, { key, waitFor: key, expiresIn: '1m' }).catch(({ code }) => code),
+  )
+  for (const key of ['1d', '1m']) await until(() => rail.reschedule(jobs, { key }, { delay: '1h' }))
+  await advance(rail, HOUR)
+  rail.work(jobs.handle((job) => job.data))
+  expect(await Promise.all(requests)).toEqual(['1d', 'TIMEOUT'])
+})
+
 test('a retry that would come too late is not waited for', async ({ rail }) => {
   const worker = rail.work(jobs.handle(() => Promise.reject(new Error('no'))))
   const { id } = await rail.enqueue(jobs, 1, { expiresIn: '1h' })

@@ -3,6 +3,18 @@
 -- ARGV: clock, ticket, 'id' or 'key', its value, 'delay' or 'at', its milliseconds.
 -- Reply: '1' if a job was moved, or else ''.
 
+-- `expiresIn` counts from the due time, and moves with it. The patience of requests does not.
+local function moveExpiry(traits, ms)
+  if not traits.ownExpiry then
+    traits.expiresAt = traits.expiresAt and traits.expiresAt + ms
+  elseif traits.ownExpiry > 0 then
+    local wantedUntil = 0
+    for _, untilMs in pairs(traits.waiters) do wantedUntil = math.max(wantedUntil, untilMs) end
+    traits.ownExpiry = traits.ownExpiry + ms
+    traits.expiresAt = math.min(traits.ownExpiry, wantedUntil)
+  end
+end
+
 return require('change')(function()
   local call, placement, records = require('call'), require('placement'), require('records')
   local job = require('targets')(ARGV[3], ARGV[4])[1]
@@ -19,9 +31,7 @@ return require('change')(function()
     traits.readyAt = dueMs
     if traits.group and wasFirst then require('groups').pin(job) end
   else
-    if traits.expiresAt and not traits.ownExpiry then
-      traits.expiresAt = traits.expiresAt + dueMs - (traits.dueAt or math.floor(job.stamp / 1000))
-    end
+    moveExpiry(traits, dueMs - (traits.dueAt or math.floor(job.stamp / 1000)))
     traits.dueAt, traits.readyAt = dueMs, nil
   end
   records.save(job)
