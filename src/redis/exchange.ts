@@ -68,6 +68,8 @@ export interface Notices {
   tick?: true
   /** This is the repeat of a lost reply, which says nothing of the rest. */
   replayed?: true
+  /** How long ago a repeat's jobs were claimed. */
+  lateMs?: number
   /** After a sweep: who serves the queue, and the ids that the server has in each of this worker's claims. */
   epochs?: string[]
   claims?: Record<string, string>

@@ -36,6 +36,8 @@ export interface LineOwner extends RunnerOwner {
 const PAUSE_AFTER_FAILURE = 500
 /** A busy worker adds its timings to the server's this often. */
 const TIMINGS_EVERY = 1000
+/** The share of a rate's window by which a lost reply may delay a start. */
+const RATE_SLACK = 0.1
 const SUSPECT_CRASHES = 2
 
 /** One worker's dealings with one queue: the exchanges in flight, and what it knows of the work there. */
@@ -238,12 +240,19 @@ export class Line {
     if (runs.length > 0) this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])
     if (reply.jobs.length > 0) {
       this.served += reply.jobs.length / this.handler.weight
-      this.runner.start(request.token, reply, this.#owner.roomFor(this), hasSuspect)
+      this.runner.start(request.token, reply, this.#isTooLate(notices) ? 0 : this.#owner.roomFor(this), hasSuspect)
     } else if (!this.hasWork && this.runner.running === 0) {
       this.flushTimings()
     }
     if (notices?.replayed) this.sweep()
     if (notices) this.#owner.onNotices(this, notices)
+  }
+
+  // A rate counts a job when it is claimed. Started much later, it would come on top of a later window's jobs.
+  #isTooLate(notices: Notices | undefined): boolean {
+    if (notices?.lateMs === undefined) return false
+    const { rate, groups } = this.handler.source.policy
+    return notices.lateMs > Math.min(rate?.per ?? Infinity, groups?.rate?.per ?? Infinity) * RATE_SLACK
   }
 
   // A lost message or a failover can leave the two with different ideas of what this worker holds.

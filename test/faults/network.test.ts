@@ -85,6 +85,31 @@ describe.concurrent('when a reply is lost', () => {
     expect((await rail.admin.stats(queue)).totals).toMatchObject({ failedAttempts: 1, died: expected.died })
   })
 
+  const rate = { limit: 2, per: 400 }
+  test.for([{ rate }, { groups: { rate } }])(
+    'late jobs do not start on top of others: %j',
+    async (policy, { rail, startProxy, openRail }) => {
+      const limited = defineQueue<string>('limited', policy)
+      const proxy = await startProxy()
+      const times: number[] = []
+      const handler = limited.handle(() => void times.push(performance.now()))
+      await rail.enqueueMany(
+        limited,
+        ['claim me', 'b', 'c', 'd'].map((data) => ({ data, group: 'one' })),
+      )
+      const lost = proxy.dropReply('claim me')
+      openRail({ url: proxy.url }).work(handler)
+      await lost
+      proxy.stall()
+      rail.work(handler)
+      await until(() => times.length === 2)
+      proxy.resume()
+      await until(() => times.length === 4)
+      expect(times[2]! - times[0]!).toBeGreaterThan(rate.per / 2)
+      expect((await rail.admin.stats(limited)).totals).toMatchObject({ failedAttempts: 0, recovered: 0 })
+    },
+  )
+
   test('a worker that stops before the resend hands the claimed job back', async ({ rail, startProxy, openRail }) => {
     const proxy = await startProxy()
     const lost = proxy.dropReply('claim me')

@@ -8,7 +8,7 @@
 -- Extras are '' or JSON: { join: { worker, policy }, limited, suspect, sweep, timings }.
 --
 -- Reply: nothing if the epoch no longer serves this queue. Or else:
---   `<now> <1 if more could start> <microseconds until something is due, or -1> <notices as JSON>`,
+--   `<the claim's time> <1 if more could start> <microseconds until something is due, or -1> <notices as JSON>`,
 --   the ids with commas, and each job's record.
 
 local call = require('call')
@@ -21,8 +21,8 @@ local firstClaim = plainClaims > 0 and FIRST_RUN + 5 or FIRST_RUN
 local lastClaim = firstClaim + plainClaims * 3 - 1
 local notices = {}
 
-local function reply(ids, found, more, wakeAt)
-  local head = call.msText .. (more and ' 1 ' or ' 0 ') .. (wakeAt and string.format('%d ', math.max(0, wakeAt - call.now)) or '-1 ')
+local function reply(ids, found, more, wakeAt, claimedAt)
+  local head = (claimedAt or call.msText) .. (more and ' 1 ' or ' 0 ') .. (wakeAt and string.format('%d ', math.max(0, wakeAt - call.now)) or '-1 ')
   if next(notices) then head = head .. cjson.encode(notices) end
   return { head, ids, unpack(found) }
 end
@@ -36,9 +36,10 @@ local function replay(refused)
     if record then ids[#ids + 1], found[#found + 1] = id, record end
   end
   notices.refused = refused ~= '' and refused or nil
-  notices.replayed = true
+  local claimedAt = claim and string.sub(claim, 1, 13) or nil
+  notices.replayed, notices.lateMs = true, claimedAt and call.ms - claimedAt
   queue.save()
-  return reply(table.concat(ids, ','), found, true)
+  return reply(table.concat(ids, ','), found, true, nil, claimedAt)
 end
 
 if extras.join then require('upkeep').join(epoch, extras.join) end
