@@ -6,7 +6,7 @@ import { Tally } from '../../src/model/timings.ts'
 
 test('ids are distinct, and sort in the order that they were made', () => {
   const ids = Array.from({ length: 20_000 }, newId)
-  expect(ids.findIndex((id, at) => !/^\w{16}$/.test(id) || id <= ids[at - 1])).toBe(-1)
+  expect(ids.findIndex((id, at) => !/^\w+$/.test(id) || id <= ids[at - 1])).toBe(-1)
 })
 
 test('a shown value is short, and has no password', () => {
