@@ -53,6 +53,10 @@ export class Batcher<Settings> {
   #waiting: Waiting<Settings>[] = []
   #isFlushDue = false
   #flushes = 0
+  /** Grouped jobs are being flushed, and the next ones wait their turn. */
+  #isOrdering = false
+  /** When the calls that wait their turn give up, by `performance.now()`. */
+  #heldDeadline: number | undefined
 
   /** `onBusy` is told when work begins and ends, so that closing can wait for it. */
   constructor(send: Destination<Settings>, callTimeout: number, onBusy: (change: 1 | -1) => void) {
@@ -98,8 +102,8 @@ export class Batcher<Settings> {
     return results as Enqueued[]
   }
 
-  #sendBatch(batch: Outgoing<Settings>[]): Promise<(Enqueued | RailError)[]> {
-    return this.#send(batch, performance.now() + this.#callTimeout)
+  #sendBatch(batch: Outgoing<Settings>[], deadline?: number): Promise<(Enqueued | RailError)[]> {
+    return this.#send(batch, deadline ?? performance.now() + this.#callTimeout)
   }
 
   readonly #flushAsDue = (): void => {
@@ -111,6 +115,14 @@ export class Batcher<Settings> {
   // One batch at a time, so that a resend cannot overtake.
   async #flush(): Promise<void> {
     const items = this.#waiting
+    const isOrdering = items.some(hasGroup)
+    if (isOrdering && this.#isOrdering) {
+      this.#heldDeadline ??= performance.now() + this.#callTimeout
+      return
+    }
+    const deadline = this.#heldDeadline
+    this.#heldDeadline = undefined
+    this.#isOrdering ||= isOrdering
     this.#waiting = []
     this.#flushes++
     this.#onBusy(1)
@@ -118,7 +130,7 @@ export class Batcher<Settings> {
       end = endOfBatch(items, start)
       const batch = end - start === items.length ? items : items.slice(start, end)
       try {
-        const results = await this.#sendBatch(batch)
+        const results = await this.#sendBatch(batch, start === 0 ? deadline : undefined)
         for (let at = 0; at < batch.length; at++) {
           const result = results[at]!
           if (result instanceof RailError) batch[at]!.reject(result)
@@ -130,6 +142,10 @@ export class Batcher<Settings> {
       }
     }
     this.#flushes--
+    if (isOrdering) {
+      this.#isOrdering = false
+      if (this.#heldDeadline !== undefined) void this.#flush()
+    }
     this.#onBusy(-1)
   }
 }

@@ -14,6 +14,17 @@ test('groups take turns, and jobs with no group count as one more', async ({ rai
   expect(seen).toBe('-0 a0 b0 -1 a1 b1 -2 a2 a3 a4 ')
 })
 
+test('calls that are not awaited join their group in the order that they were made', async ({ rail }) => {
+  await rail.enqueue(ordered, -1, { group: 'a' })
+  const calls = range(3500).map((n) => rail.enqueue(ordered, n, { group: 'a' }))
+  await turn()
+  await Promise.all([...calls, rail.enqueue(ordered, 3500, { group: 'a' })])
+  const seen: unknown[] = []
+  rail.work(ordered.handle((job) => void seen.push(job.data)))
+  await completes(rail, ordered, 3502)
+  expect(seen).toEqual([-1, ...range(3501)])
+})
+
 test('each group has its own concurrency, across workers', async ({ rail, openRail }) => {
   const queue = defineQueue('jobs', { groups: { concurrency: 2 } })
   const held = gate()

@@ -40,6 +40,6 @@ export function unaccounted(stats: QueueStats): string | undefined {
   if (stats.unaccounted === 0) return undefined
   return (
     `The counters and the stored data differ by ${counted(stats.unaccounted, 'job')}, so keys were deleted or changed ` +
-    'from outside. Find out what did it, enqueue again what was lost, and then call admin.reconcile().'
+    'from outside. Find out what did it, enqueue again what was lost, and then reconcile the queue (admin.reconcile, or ticketrail reconcile).'
   )
 }
