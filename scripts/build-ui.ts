@@ -1,12 +1,13 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { licencesOf } from './licences.ts'
 
 const root = new URL('../', import.meta.url)
 
 /** Bundles ui/ into a module of strings. Unlike files on disk, these survive whatever bundles the user's app. */
 export async function buildUi(): Promise<void> {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     absWorkingDir: fileURLToPath(root),
     entryPoints: ['ui/main.tsx'],
     outdir: 'ui',
@@ -15,11 +16,11 @@ export async function buildUi(): Promise<void> {
     minify: true,
     format: 'esm',
     target: ['chrome123', 'firefox128', 'safari17.5'],
-    banner: { js: await licences(['preact', 'uplot']) },
+    metafile: true,
   })
   const output = (extension: string): string => outputFiles.find((file) => file.path.endsWith(extension))!.text
   const assets = {
-    script: output('.js'),
+    script: licencesOf(metafile) + output('.js'),
     style: output('.css'),
     icon: `data:image/svg+xml;base64,${await readFile(new URL('ui/icon.svg', root), 'base64')}`,
   }
@@ -27,11 +28,4 @@ export async function buildUi(): Promise<void> {
   await mkdir(folder, { recursive: true })
   const lines = Object.entries(assets).map(([name, text]) => `export const ${name}: string = ${JSON.stringify(text)}\n`)
   await writeFile(new URL('assets.ts', folder), lines.join(''))
-}
-
-/** The bundled libraries' licences ask to travel with their code. A browser hashes a script with LF line ends. */
-async function licences(packages: string[]): Promise<string> {
-  const read = async (name: string): Promise<string> =>
-    `/*! ${name}\n${await readFile(new URL(`node_modules/${name}/LICENSE`, root), 'utf8')}*/`
-  return (await Promise.all(packages.map(read))).join('\n').replaceAll('\r', '')
 }

@@ -6,6 +6,7 @@ import { build } from 'esbuild'
 import { buildCommonJs } from './build-commonjs.ts'
 import { buildLua } from './build-lua.ts'
 import { buildUi } from './build-ui.ts'
+import { licencesOf } from './licences.ts'
 
 const NODE = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' } as const
 const SPLIT = { ...NODE, format: 'esm', splitting: true, outbase: 'src', chunkNames: 'chunks/[name]-[hash]' } as const
@@ -13,18 +14,19 @@ const LIBRARY = ['src/index.ts', 'src/testing/index.ts', 'src/dashboard/index.ts
 
 /** The thread's code travels as a string, with the client inside it, so that it survives the user's bundler. */
 async function buildHeartbeatThread(): Promise<void> {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...NODE,
     entryPoints: ['src/worker/heartbeat-thread.ts'],
     format: 'cjs',
     minifyWhitespace: true,
     minifySyntax: true,
     write: false,
+    metafile: true,
   })
   mkdirSync('src/worker/generated', { recursive: true })
   writeFileSync(
     'src/worker/generated/heartbeat-thread.ts',
-    `export const source: string = ${JSON.stringify(outputFiles[0]!.text)}\n`,
+    `export const source: string = ${JSON.stringify(outputFiles[0]!.text + licencesOf(metafile))}\n`,
   )
 }
 
