@@ -18,18 +18,18 @@ export interface Lease {
   lease: number
 }
 
-/** Gives the server's time, or `null` if another epoch has the id and `takesId` is false. */
+/** Gives the server's time, or `null` if the worker has had a `former` epoch and another has taken its id. */
 export function register(
   store: Store,
   { epoch, lease }: Lease,
   registration: Registration,
-  takesId: boolean,
+  former: string | undefined,
 ): Promise<number | null> {
   return store.run(scripts.register, store.keys.registry, [
     epoch,
     String(lease),
     JSON.stringify(registration),
-    takesId ? '1' : '',
+    former ?? '',
   ])
 }
 

@@ -49,6 +49,7 @@ export class Shift implements LineOwner, CrewMember {
   readonly #chores = new Map<string, { again: boolean }>()
   /** The server's time of its registration. */
   #since: number | undefined
+  #isRegistering = false
   #gathering: NodeJS.Timeout | undefined
 
   constructor(crew: Crew, settings: WorkerSettings, announcer: Announcer, onLost: () => void) {
@@ -73,6 +74,7 @@ export class Shift implements LineOwner, CrewMember {
 
   /** Whether no run or call is left, but for handlers that linger after their abort. */
   get isQuiet(): boolean {
+    if (this.#isRegistering) return false
     return this.lines.every(({ runner, isCalling }) => !isCalling && runner.running === 0 && runner.ended.length === 0)
   }
 
@@ -80,8 +82,8 @@ export class Shift implements LineOwner, CrewMember {
     return this.#chores.size > 0
   }
 
-  /** Registers, for as long as it takes. Only a worker's first shift takes its id from another epoch. */
-  async begin(isFirst: boolean): Promise<void> {
+  /** Registers, for as long as it takes. Only a shift with no `former` epoch takes its id from another worker. */
+  async begin(former: string | undefined): Promise<void> {
     while (!this.isStopping && !this.isOver) {
       try {
         await Promise.all([
@@ -89,11 +91,12 @@ export class Shift implements LineOwner, CrewMember {
           ...this.#settings.handlers.map(({ source }) =>
             source.kind === 'queue'
               ? declareQueue(this.store, source.name, source.policy)
-              : subscribe(this.store, source, isFirst),
+              : subscribe(this.store, source, former === undefined),
           ),
         ])
         if (this.isStopping) return
-        this.#since = await this.#register(isFirst)
+        this.#isRegistering = true
+        this.#since = await this.#register(former).finally(() => (this.#isRegistering = false))
         if (this.isOver) return await unregister(this.store, this.epoch)
         this.#crew.add(this)
         return this.onChange()
@@ -186,15 +189,15 @@ export class Shift implements LineOwner, CrewMember {
     if (epochs) this.#do(line, 'recover', () => this.#recover(line, epochs))
   }
 
-  async #register(isFirst: boolean): Promise<number> {
+  async #register(former: string | undefined): Promise<number> {
     const { id, concurrency, handlers } = this.#settings
     const self = { host: hostname(), pid: process.pid, concurrency, queues: handlers.map(({ source }) => source.name) }
-    const since = await register(this.store, this, { ...self, id: this.workerId }, isFirst)
+    const since = await register(this.store, this, { ...self, id: this.workerId }, former)
     if (since !== null) return since
     this.workerId = `${id}~${this.epoch}`
     const message = `Another worker has started under the id ${show(id)}, and has taken this one's jobs. This one goes on as ${show(this.workerId)}. Give each worker its own id.`
     this.onError(new RailError('INVALID_OPTION', message))
-    return this.#register(true)
+    return this.#register(undefined)
   }
 
   async #recover(line: Line, epochs: string[]): Promise<void> {

@@ -40,7 +40,7 @@ export class QueueWorker implements Worker {
     this.#settings = settings
     this.#announcer = new Announcer(crew.logger)
     crew.enrol(this)
-    this.#shift = this.#beginShift(true)
+    this.#shift = this.#beginShift(undefined)
   }
 
   get id(): string {
@@ -92,15 +92,15 @@ export class QueueWorker implements Worker {
     this.#crew.dismiss(this)
   }
 
-  #beginShift(isFirst: boolean): Shift {
+  #beginShift(former: string | undefined): Shift {
     const shift = new Shift(this.#crew, this.#settings, this.#announcer, () => {
       if (shift.isStopping) return
       const message =
         'This worker was silent for too long, or its id was taken, or the server lost its data. Its running jobs are aborted and go to other workers. It starts afresh.'
       this.#announcer.error(new RailError('INTERRUPTED', message))
-      this.#shift = this.#beginShift(false)
+      this.#shift = this.#beginShift(shift.epoch)
     })
-    void shift.begin(isFirst)
+    void shift.begin(former)
     return shift
   }
 
@@ -137,7 +137,7 @@ export class QueueWorker implements Worker {
         ),
       ),
     )
-    await this.#until(shift, () => isDone() && lines.every((line) => !line.hasJoined || !line.mustCall), patience)
+    await this.#until(shift, () => isDone() && !(shift.hasBegun && lines.some((line) => line.mustCall)), patience)
 
     if (!shift.isOver && isDone() && hasLingerers()) {
       // The lease goes on in the background, so that their keys and groups stay taken until they settle.

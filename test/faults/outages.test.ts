@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Redis } from 'ioredis'
-import { describe, expect, test, timed, until } from '../support/index.ts'
+import { defineQueue } from '../../src/index.ts'
+import { describe, expect, gate, test, timed, until } from '../support/index.ts'
 import { completed, DURABLE, jobs, LEASE, numbered, starts } from './jobs.ts'
 
 describe.concurrent('when the server goes away', () => {
@@ -117,6 +118,22 @@ describe.concurrent('when the server forgets or refuses', () => {
     expect(await worker.waitFor('aborted')).toMatchObject({ code: 'INTERRUPTED' })
     expect(await completed(rail, 1)).toMatchObject({ workers: 1, totals: { enqueued: 1, completed: 1 } })
     expect(await rail.admin.queues()).toEqual(['jobs'])
+  })
+
+  test('a worker that only one queue has forgotten keeps its id, and takes its other jobs back at once', async ({
+    rail,
+    redis,
+    prefix,
+  }) => {
+    const held = gate()
+    const worker = rail.work([defineQueue('lost').handle(() => {}), jobs.handle(() => held.wait())], { id: 'pod' })
+    await rail.enqueue(jobs, {})
+    await until(() => held.arrivals === 1 && worker.healthy)
+    await redis.del(await redis.keys(`${prefix}:{lost}:*`))
+
+    await until(() => held.arrivals === 2)
+    expect(worker.id).toBe('pod')
+    expect(await rail.admin.workers()).toHaveLength(1)
   })
 
   test('jobs run once each while the scripts keep being flushed', async ({ startServer, openRail }) => {

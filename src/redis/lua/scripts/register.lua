@@ -1,16 +1,19 @@
 #!lua flags=allow-oom
 -- Enters a worker's new epoch in the registry, or with no more arguments than the epoch, takes it out.
--- ARGV: clock, epoch, lease, what it says of itself as JSON, '1' if it takes its id from any epoch that has it.
+-- ARGV: clock, epoch, lease, what it says of itself as JSON, and the worker's former epoch, which ends here.
+-- With '' for that, it takes its id from any epoch that has it.
 -- Reply: the time, or nothing if another epoch has the id.
 
 local registry = require('registry')
 local epoch = ARGV[2]
 if not ARGV[3] then return registry.remove(epoch) end
 
-local info = cjson.decode(ARGV[4])
+local info, former = cjson.decode(ARGV[4]), ARGV[5]
+-- An epoch that only one queue has lost is still registered, with its id and its jobs on the other queues.
+if redis.call('HEXISTS', registry.WORKERS, former) == 1 then registry.remove(former, true) end
 local other = redis.call('HGET', registry.IDS, info.id)
 if other and other ~= epoch then
-  if ARGV[5] ~= '1' then return nil end
+  if former ~= '' then return nil end
   registry.remove(other, true)
 end
 info.startedAt = registry.ms
