@@ -18,10 +18,26 @@ type Declared = <Answer extends { isNew?: boolean }>(
 /** Wraps a write with the declaration that monitoring needs. */
 function declaring(declare: (options: CallOptions) => Promise<void>): Declared {
   let isDeclared = false
+  const waiting = new Set<() => void>()
+  // The first answer lets all the waiting writes go, in order. If each waited for its own, a later one would overtake.
+  const untilDeclared = (deadline: number): Promise<void> =>
+    new Promise((resolve, reject) => {
+      waiting.add(resolve)
+      declare({ deadline }).then(
+        () => {
+          isDeclared = true
+          for (const proceed of waiting) proceed()
+          waiting.clear()
+        },
+        (error: Error) => {
+          waiting.delete(resolve)
+          reject(error)
+        },
+      )
+    })
   return async (write, deadline) => {
     const wasDeclared = isDeclared
-    if (!wasDeclared) await declare({ deadline })
-    isDeclared = true
+    if (!wasDeclared) await untilDeclared(deadline)
     const answer = await write({ deadline })
     // Its data has been deleted since. The write has succeeded, whatever becomes of this.
     if (answer.isNew && wasDeclared) await declare({ deadline }).catch(() => (isDeclared = false))
