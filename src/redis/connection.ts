@@ -68,6 +68,8 @@ export class Connection {
   }
 
   links(): Promise<Links> {
+    // Finding the target may start an embedded server, which nothing would stop.
+    if (this.#isClosed) return Promise.reject(closedError())
     return (this.#starting ??= this.#start())
   }
 

@@ -1,9 +1,9 @@
-import { mkdtemp, rm } from 'node:fs/promises'
+import { mkdtemp, readdir, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { onTestFinished, vi } from 'vitest'
-import { connect, defineQueue } from '../../src/index.ts'
+import { connect, defineChannel, defineQueue } from '../../src/index.ts'
 import { runCommand } from '../support/command.ts'
 import { describe, expect, freePort, test, until } from '../support/index.ts'
 
@@ -33,6 +33,17 @@ test('an embedded server keeps its jobs for the next process', async ({ openRail
   const { id } = await first.enqueue(jobs, 'kept')
   await first.close()
   expect((await openRail({ embedded }).admin.getJob(jobs, { id })).data).toBe('kept')
+})
+
+test('a closed rail starts no embedded server', async ({ openRail }) => {
+  const embedded = await mkdtemp(join(tmpdir(), 'rail-test-'))
+  onTestFinished(() => rm(embedded, { recursive: true, force: true }))
+  const rail = openRail({ embedded })
+  const notices = defineChannel('notices')
+  await rail.close()
+  await expect(rail.broadcast(notices, 1)).rejects.toMatchObject({ code: 'CLOSED' })
+  await expect(rail.listen(notices, () => {})).rejects.toMatchObject({ code: 'CLOSED' })
+  expect(await readdir(embedded)).toEqual([])
 })
 
 test('options that would be ignored are refused', ({ url }) => {
