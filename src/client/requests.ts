@@ -27,6 +27,7 @@ export class Requests {
   readonly #store: Store
   readonly #producer: Producer
   readonly #pending = new Map<string, Pending>()
+  readonly #toFetch: string[] = []
   #poller: NodeJS.Timeout | undefined
   #isPolling = false
 
@@ -34,9 +35,7 @@ export class Requests {
     this.#store = store
     this.#producer = producer
     store.mailbox.on('live', () => void this.#poll([...this.#pending.keys()]))
-    store.mailbox.on('reply', (address, reply) =>
-      reply === '' ? void this.#poll([address]) : this.#answer(address, reply),
-    )
+    store.mailbox.on('reply', (address, reply) => (reply === '' ? this.#fetch(address) : this.#answer(address, reply)))
   }
 
   request(queue: Queue, data: unknown, options: unknown): Promise<unknown> {
@@ -94,6 +93,11 @@ export class Requests {
     const code = text.split('\t', 2)[1] === 'expired' ? 'TIMEOUT' : 'JOB_FAILED'
     const message = `Job ${reply.id} of ${show(pending.queue)} gave no result. ${reply.error.name}: ${reply.error.message}`
     pending.reject(new RailError(code, message, { id: reply.id, cause: toError(reply.error) }))
+  }
+
+  /** The large replies that one message announces are read together, since they may all be the same one. */
+  #fetch(address: string): void {
+    if (this.#toFetch.push(address) === 1) queueMicrotask(() => void this.#poll(this.#toFetch.splice(0)))
   }
 
   async #pollOld(): Promise<void> {

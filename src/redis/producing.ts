@@ -143,8 +143,12 @@ export function parseReply(text: string): Reply {
 }
 
 /** The stored replies to these requests, where there are any yet. */
-export function readReplies(store: Store, base: string, addresses: string[]): Promise<(string | null)[]> {
-  return store.read(base, 'hmget', [`${base}answers`, ...addresses])
+export async function readReplies(store: Store, base: string, addresses: string[]): Promise<(string | null)[]> {
+  const answers = await store.read<(string | null)[]>(base, 'hmget', [`${base}answers`, ...addresses])
+  // A large reply that many requests share is stored once, and each of them has a tab and its name.
+  const names = [...new Set(answers.flatMap((answer) => (answer?.startsWith('\t') ? [answer.slice(1)] : [])))]
+  const shared = names.length > 0 ? await readReplies(store, base, names) : []
+  return answers.map((answer) => (answer?.startsWith('\t') ? shared[names.indexOf(answer.slice(1))]! : answer))
 }
 
 export interface Outbox {

@@ -167,3 +167,25 @@ test('each reply arrives once, though workers race to relay it, connections are 
   await until(async () => (await redis.exists(`${prefix}:{jobs}:outbox`)) === 0)
   expect((await rail.admin.stats(small)).totals.enqueued).toBe(301)
 })
+
+test('a large result is stored once for all the requests that share it, and goes when they stop waiting', async ({
+  rail,
+  redis,
+  prefix,
+}) => {
+  const reports = defineQueue('reports')
+  const result = 'x'.repeat(200_000)
+  const ask = () => Promise.all(range(100).map(() => rail.request(reports, 1, { key: 'k', holdKey: '1h' })))
+  const stored = async () => (await redis.hvals(`${prefix}:{reports}:answers`)).join('').length
+  const asking = ask()
+  const worker = rail.work(reports.handle(() => result))
+  expect(new Set(await asking)).toEqual(new Set([result]))
+  expect(await stored()).toBeLessThan(1_500_000)
+
+  expect(new Set(await ask())).toEqual(new Set([result]))
+  expect(await stored()).toBeLessThan(3_000_000)
+
+  await rail.enqueue(reports, 2)
+  await advance(rail, MINUTE, worker)
+  expect(await stored()).toBeLessThan(result.length)
+})

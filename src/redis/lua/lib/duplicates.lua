@@ -68,7 +68,7 @@ function duplicates.merge(entry, job, due)
   local waiter = job.traits.waiters and next(job.traits.waiters)
   if entry.ended and not entry.follower then
     if (entry.heldUntil or 0) <= call.ms then return nil, entry end
-    if waiter then require('replies').repeatTo(waiter, entry.id, records.load(entry.id)) end
+    if waiter then require('replies').repeatTo(waiter, job.traits.waiters[waiter], entry.id) end
     return entry.id
   end
   local id = (job.replaces or entry.ended) and entry.follower or entry.id

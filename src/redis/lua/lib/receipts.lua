@@ -15,6 +15,10 @@ function receipts.prune()
   drop(redis.call('ZRANGEBYSCORE', RECEIPTS, 0, call.ms, 'LIMIT', 0, 500))
 end
 
+function receipts.expiry(name)
+  return tonumber(redis.call('ZSCORE', RECEIPTS, name)) or 0
+end
+
 function receipts.keep(name, untilMs, answer)
   redis.call('ZADD', RECEIPTS, untilMs, name)
   if answer then redis.call('HSET', ANSWERS, name, answer) end

@@ -11,7 +11,7 @@ local relays = {}
 function relays.open(settings)
   if call.ms > settings.validUntil then return false end
   local added = redis.call('HGET', receipts.ANSWERS, settings.origin)
-  local isReleased = not added and redis.call('ZSCORE', call.base .. 'receipts', settings.origin)
+  local isReleased = not added and receipts.expiry(settings.origin) > 0
   local ids, known, relay = require('split')(added or ''), {}, {}
   for _, id in ipairs(ids) do known[id] = true end
 

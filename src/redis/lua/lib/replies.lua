@@ -6,15 +6,29 @@ local call = require('call')
 local queue = require('queue')
 local receipts = require('receipts')
 local notify = require('notify')
-local LARGEST_MESSAGE = 16384
-local replies, byChannel = {}, {}
+local LARGEST_MESSAGE, MAX_COPIED = 16384, 1024 * 1024
+local replies, byChannel, copies, repeated = {}, {}, {}, {}
 
 queue.beforeSave(function()
   for channel, lines in pairs(byChannel) do notify.send(channel, 'reply\t' .. table.concat(lines, '\n')) end
+  for reply, copy in pairs(copies) do
+    if copy.name then receipts.keep(copy.name, math.max(copy.untilMs, receipts.expiry(copy.name)), reply) end
+  end
 end)
 
+-- Any number of requests may share a job. So that each does not get a copy of a large reply, it is stored once for as
+-- long as any of them waits, and they get a tab and its name.
+local function answerFor(reply, untilMs)
+  if #reply <= LARGEST_MESSAGE then return reply end
+  local copy = copies[reply] or { bytes = 0, untilMs = 0 }
+  copies[reply], copy.bytes = copy, copy.bytes + #reply
+  if copy.bytes <= math.max(MAX_COPIED, #reply) then return reply end
+  copy.name, copy.untilMs = copy.name or 'shared.' .. redis.sha1hex(reply), math.max(copy.untilMs, untilMs)
+  return '\t' .. copy.name
+end
+
 local function deliver(waiter, reply, untilMs)
-  receipts.keep(waiter, math.max(untilMs or 0, call.ms + receipts.LIFE), reply)
+  receipts.keep(waiter, math.max(untilMs, call.ms + receipts.LIFE), answerFor(reply, untilMs))
   local channel = notify.channel(waiter)
   byChannel[channel] = byChannel[channel] or {}
   table.insert(byChannel[channel], waiter .. '\t' .. (#reply <= LARGEST_MESSAGE and reply or ''))
@@ -30,8 +44,9 @@ function replies.send(job, outcome, ending)
   end
 end
 
--- Answers a request whose key is held by a job that has already ended. `job` is false if history no longer has it.
-function replies.repeatTo(waiter, id, job)
+-- The reply of a job that has already ended, and that history may no longer have.
+local function recall(id)
+  local job = require('records').load(id)
   local outcome, content = job and job.traits.state or 'forgotten', nil
   if job and not job.traits.state then
     local notes = require('notes')
@@ -40,7 +55,13 @@ function replies.repeatTo(waiter, id, job)
     -- A job that somebody waited for has no result only if its handler gave none.
     if content or job.traits.waiters or job.traits.replyTo then outcome = resultError and 'unstorable' or 'completed' end
   end
-  deliver(waiter, id .. '\t' .. outcome .. '\t' .. (content or ''))
+  return id .. '\t' .. outcome .. '\t' .. (content or '')
+end
+
+-- Answers a request whose key is held by a job that has already ended.
+function replies.repeatTo(waiter, untilMs, id)
+  repeated[id] = repeated[id] or recall(id)
+  deliver(waiter, repeated[id], untilMs)
 end
 
 return replies
