@@ -214,3 +214,14 @@ test('a bad pattern, zone or data is refused, and nothing is stored', async ({ r
   })
   expect(await rail.admin.schedules()).toEqual([])
 })
+
+test('a schedule whose record is deleted from outside lets the worker come to rest', async ({
+  rail,
+  redis,
+  prefix,
+}) => {
+  await rail.schedule(jobs, 'gone', { every: '1h', data: 1 })
+  await redis.del(`${prefix}:{jobs}:schedules`)
+  await advance(rail, 2 * HOUR, rail.work(jobs.handle(() => {})))
+  expect(await redis.exists(`${prefix}:{jobs}:schedules:due`)).toBe(0)
+})

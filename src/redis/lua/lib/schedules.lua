@@ -4,11 +4,16 @@
 local call = require('call')
 local queue = require('queue')
 local SCHEDULES, DUE = call.base .. 'schedules', call.base .. 'schedules:due'
-local schedules = { KEY = SCHEDULES, DUE = DUE }
+local schedules = { KEY = SCHEDULES }
 
 function schedules.load(name)
   local json = redis.call('HGET', SCHEDULES, name)
   return json and cjson.decode(json)
+end
+
+-- The names of as many due schedules as one pass takes.
+function schedules.due()
+  return redis.call('ZRANGEBYSCORE', DUE, 0, call.ms, 'LIMIT', 0, 100)
 end
 
 function schedules.noteNextTick()

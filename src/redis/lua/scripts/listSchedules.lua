@@ -8,7 +8,7 @@ local schedules = require('schedules')
 
 if ARGV[2] ~= 'due' then return { call.ms, unpack(redis.call('HSCAN', schedules.KEY, ARGV[2], 'COUNT', 100)) } end
 local found = {}
-for _, name in ipairs(redis.call('ZRANGEBYSCORE', schedules.DUE, 0, call.ms, 'LIMIT', 0, 100)) do
+for _, name in ipairs(schedules.due()) do
   local json = redis.call('HGET', schedules.KEY, name)
   if json then found[#found + 1], found[#found + 2] = name, json end
 end

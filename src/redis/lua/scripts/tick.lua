@@ -21,6 +21,12 @@ for at = 2, #ARGV, 3 do
     schedules.save(name, schedule)
   end
 end
+-- A schedule whose record was deleted from outside would stay due, and workers would tick without pause.
+if #ARGV == 1 then
+  for _, name in ipairs(schedules.due()) do
+    if redis.call('HEXISTS', schedules.KEY, name) == 0 then schedules.save(name, nil) end
+  end
+end
 schedules.noteNextTick()
 -- The worker that ticks claims next.
 queue.hasNews = false
