@@ -183,3 +183,18 @@ test('after the server loses everything, a worker gets what was published before
   await completed(rail, billing, 3)
   expect(sorted(seen)).toEqual(range(3))
 })
+
+test('no script loads a large unread event for each minute of a backlog', async ({ startServer, openRail }) => {
+  const server = await startServer()
+  const rail = openRail({ url: server.url })
+  const files = defineTopic<string>('files')
+  const index = files.subscription('index', { from: 'start' })
+  await rail.subscribe(index)
+  for (const _ of range(50)) {
+    rail.store.clockOffset += 60_000
+    await rail.publish(files, 'x'.repeat(5000))
+  }
+  await server.call('CONFIG', 'RESETSTAT')
+  await rail.admin.pause(index)
+  expect(Number(/calls=(\d+)/.exec((await server.info('cmdstat_xrange'))!)![1])).toBeLessThan(5)
+})

@@ -25,7 +25,7 @@ function minutes.unrecorded(census)
   local last, readings = census.unread > 0 and redis.call('LINDEX', KEY, -1), {}
   if not last then return readings, 0 end
   local topic = require('topic')
-  if topic.state.large and state.feed.read < topic.state.large.last then return readings, 0 end
+  if state.feed.read < (topic.state.lastLarge or 0) then return readings, 0 end
   local from = minuteAfter(math.max(tonumber(string.match(last, '%d+')), call.ms - KEPT * MINUTE))
   while from <= call.ms do
     local event = topic.first(string.format('%d', from))
