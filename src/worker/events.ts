@@ -1,4 +1,4 @@
-import { type ErrorInfo, show, toError } from '../model/errors.ts'
+import { describeError, type ErrorInfo, show, toError } from '../model/errors.ts'
 import type { Job } from '../model/job.ts'
 import type { Logger } from '../model/logger.ts'
 import type { ClaimedRun } from './claim.ts'
@@ -66,8 +66,9 @@ export class Announcer {
   }
 
   #died(job: Job, error: Error): void {
-    if (this.listeners.dead.size > 0) this.#emit('dead', job, error)
-    else this.#warn(`${describe(job)} is dead. ${error.name}: ${error.message}`)
+    if (this.listeners.dead.size > 0) return this.#emit('dead', job, error)
+    const { name, message } = describeError(error)
+    this.#warn(`${describe(job)} is dead. ${name}: ${message}`)
   }
 
   // A bad deploy can kill jobs faster than a log takes them.

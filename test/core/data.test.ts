@@ -74,6 +74,7 @@ test('whatever a handler throws has a readable reason, and the next job complete
     [{ message: 'like an error', name: 7 }, 'like an error'],
     [Object.create(null), 'null prototype'],
     [cycle, 'a cycle'],
+    [Object.assign(new Error(), { stack: '', name: Symbol('odd'), message: Object.create(null) }), 'null prototype'],
     [new Error('half \ud800 a pair\n\tand more'), 'a pair\n\tand more'],
     [new Error('long '.repeat(1e6)), 'long long'],
     [new AggregateError([new Error('refused on ::1'), new Error('refused on 127.0.0.1')]), 'refused on ::1'],
