@@ -47,6 +47,8 @@ export interface Extras {
   /** The process may run a suspect. */
   suspect?: true
   sweep?: true
+  /** If the process ends now, its runs were interrupted, and did not crash. */
+  stopped?: true
   timings?: Record<string, string>
 }
 

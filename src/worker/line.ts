@@ -59,6 +59,8 @@ export class Line {
   /** By `performance.now()`. */
   sweptAt = 0
   hasJoined = false
+  /** The worker has stopped, and holds only runs that linger. The next sweep tells the server. */
+  hasStopped = false
   /** Jobs that the server has given it. */
   claimed = 0
   /** The server's time at which something next falls due, as last heard. */
@@ -172,6 +174,7 @@ export class Line {
       extras.join = { worker: this.#owner.workerId, policy: JSON.stringify(this.handler.source.policy) }
     if (takesSuspect) extras.suspect = true
     if (this.#mustSweep) extras.sweep = true
+    if (this.hasStopped) extras.stopped = true
     if (sendsTimings) {
       extras.timings = {}
       waitTimes.drainInto(extras.timings)

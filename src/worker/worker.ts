@@ -125,7 +125,12 @@ export class QueueWorker implements Worker {
       new RailError('INTERRUPTED', 'The worker is stopping, and its grace is over. The job is handed back.'),
     )
     await this.#until(shift, () => !hasLingerers(), within(LAST_BREATH))
-    for (const line of lines) line.flushTimings()
+    for (const line of lines) {
+      line.flushTimings()
+      // The process may end before such a handler does, and that must not count against its job as a crash.
+      line.hasStopped = line.runner.lingering > 0
+      if (line.hasStopped) line.recheck()
+    }
     shift.onChange()
     // The results of finished jobs are worth waiting out an outage for, as long as any call would and the grace allows.
     const patience = within(

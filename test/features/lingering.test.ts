@@ -1,7 +1,7 @@
 import { vi } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { completes, look } from './watching.ts'
+import { completes, look, reaches } from './watching.ts'
 
 // A worker counts these 30 s by its own timer, which the server's clock does not move. Here the test ends them.
 const timers = vi.hoisted(() => [] as (() => void)[])
@@ -24,4 +24,25 @@ test('a handler that never settles after its timeout holds its group for 30 s, a
   timers[0]!()
   await completes(rail, jobs, 1)
   expect((await rail.admin.stats(jobs)).dead).toBe(1)
+})
+
+test('a handler that outlasts the close of its rail is interrupted, and counts as no crash', async ({
+  rail,
+  openRail,
+}) => {
+  const jobs = defineQueue('jobs')
+  const held = gate()
+  const closing = openRail()
+  const job = await rail.enqueue(jobs, 1, { key: 'k' })
+  closing.work(
+    jobs.handle(() => held.wait()),
+    { lease: 1000 },
+  )
+  await until(() => held.arrivals === 1)
+  await closing.close({ grace: 0 })
+
+  rail.work(jobs.handle(() => {}))
+  await reaches(rail, jobs, job, 'completed')
+  const { runs } = (await rail.admin.getJob(jobs, { id: job.id }))!
+  expect(runs.map(({ outcome }) => outcome)).toEqual(['interrupted', 'completed'])
 })

@@ -1,6 +1,7 @@
 -- Running jobs. Each worker epoch in the set `workers` has a hash, `held:<epoch>`, with one field for each claim:
 --   <token> -> <13 digits of start time><ids, with commas>
--- beside `worker` (its id), `policy`, and a receipt for each of its lanes. A job's owner is whoever has it in a claim.
+-- beside `worker` (its id), `policy`, a receipt for each of its lanes, and `stopped` if it has stopped with runs that linger.
+-- A job's owner is whoever has it in a claim.
 
 local base = require('call').base
 local held = { WORKERS = base .. 'workers' }

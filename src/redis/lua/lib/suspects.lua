@@ -12,22 +12,23 @@ local suspects = {}
 local function verdict(job, worker, policy)
   if policy.delivery == 'at-most-once' then
     return { name = 'RailError', code = 'INTERRUPTED', message = 'The run was interrupted: worker ' .. worker .. ' died, and this queue delivers at most once.' }
-  elseif job.traits.crashes >= DEAD_AT then
+  elseif (job.traits.crashes or 0) >= DEAD_AT then
     return { name = 'RailError', code = 'INTERRUPTED', message = 'This job keeps killing its worker: the process crashed or hung each of the ' .. DEAD_AT .. ' times that it ran. Look for a crash, an endless loop or too much memory in its handler.' }
   end
 end
 
 -- Takes back a job from a dead worker. Returns the error if that makes the job dead.
-function suspects.recover(job, ending, policy)
+-- One that `hasStopped` had outlived the run's grace, so the job did not kill it.
+function suspects.recover(job, ending, policy, hasStopped)
   local traits = job.traits
-  traits.crashes = (traits.crashes or 0) + 1
+  traits.crashes = not hasStopped and (traits.crashes or 0) + 1 or nil
   ending.error = verdict(job, ending.worker, policy)
-  lifecycle.noteLostRun(job, 'crashed', ending)
+  lifecycle.noteLostRun(job, hasStopped and 'interrupted' or 'crashed', ending)
   queue.count('recovered', 1)
   local keepsSlot = false
   if ending.error then
     lifecycle.finish(job, 'dead', ending)
-  elseif traits.crashes < SUSPECT_AT then
+  elseif (traits.crashes or 0) < SUSPECT_AT then
     lifecycle.requeue(job)
   elseif not lifecycle.endIfPointless(job, call.now) then
     records.save(job)

@@ -5,7 +5,7 @@
 -- ARGV: clock, epoch, lane, token, want, extras, the count of claims with plain jobs that completed, then
 -- the runs as `settle` reads them.
 -- Tokens rise, and name the claim. A lane has one call in flight, and keeps a receipt for its latest.
--- Extras are '' or JSON: { join: { worker, policy }, limited, suspect, sweep, timings }.
+-- Extras are '' or JSON: { join: { worker, policy }, limited, suspect, sweep, stopped, timings }.
 --
 -- Reply: nothing if the epoch no longer serves this queue. Or else:
 --   `<the claim's time> <1 if more could start> <microseconds until something is due, or -1> <notices as JSON>`,
@@ -62,6 +62,7 @@ if #ARGV >= FIRST_RUN then
     writes[2] = token .. ' ' .. notices.refused
   end
 end
+if extras.stopped then redis.call('HSET', queue.held, 'stopped', '1') end
 if extras.timings then
   for field, amount in pairs(extras.timings) do redis.call('HINCRBY', base .. 'timings', field, amount) end
 end

@@ -11,7 +11,7 @@ return require('change')(function()
   local worker, claims = held.read(epoch)
   -- The options that the jobs were started under decide their fate.
   if worker then queue.held = held.key(epoch) end
-  local policy = queue.policy()
+  local policy, hasStopped = queue.policy(), redis.call('HEXISTS', held.key(epoch), 'stopped') == 1
   for _, claim in ipairs(claims) do
     if count >= BATCH then
       answer.more = true
@@ -20,7 +20,7 @@ return require('change')(function()
     for _, id in ipairs(held.remove(claim)) do
       count = count + 1
       local job = records.load(id)
-      local error = job and require('suspects').recover(job, { worker = worker, startedAt = claim.startedAt }, policy)
+      local error = job and require('suspects').recover(job, { worker = worker, startedAt = claim.startedAt }, policy, hasStopped)
       if error then
         answer.dead = answer.dead or {}
         table.insert(answer.dead, { id = id, record = records.save(job), error = error })
