@@ -48,7 +48,7 @@ export class Requests {
       const settings = {
         attempts: 1,
         ...toSettings(given, 'options', queue.policy),
-        waiter: { address, patience: waitFor },
+        waiter: { address, patience: waitFor, since: Math.ceil(performance.now()) },
       }
       const timer = setTimeout(() => this.#giveUp(address, waitFor), waitFor)
       const pending: Pending = { queue: queue.name, id: undefined, isOld: false, resolve, reject, timer }

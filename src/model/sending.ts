@@ -67,7 +67,8 @@ export interface JobSettings {
   expiresIn?: number
   replyTo?: string
   attempts?: number
-  waiter?: { address: string; patience: number }
+  /** `since` is by the caller's `performance.now()`. Without it, the patience counts from when the job is stored. */
+  waiter?: { address: string; patience: number; since?: number }
   trace?: string
   /** The data came without the queue's definition, so the worker parses it. */
   unparsed?: true

@@ -73,9 +73,11 @@ export async function addJobs(
   plain &&= large.length === 0 && (keys.length === 0 || new Set(keys).size === jobs.length)
   const { maxWaiting, relay } = limits
   const batch = { maxWaiting, relay, plain, keys: plain && keys.length > 0 ? keys : undefined, large: large.length }
-  if (!plain || batch.keys || maxWaiting !== undefined || relay) args[1] = JSON.stringify(batch)
+  const hasSettings = !plain || batch.keys || maxWaiting !== undefined || relay
+  // An outage may hold the batch up, and that time is taken from the patience of its requests.
+  const beforeSend = (): unknown => (args[1] = JSON.stringify({ ...batch, sentAt: Math.floor(performance.now()) }))
   try {
-    const answer = await store.change(scripts.enqueue, base, args, options)
+    const answer = await store.change(scripts.enqueue, base, args, hasSettings ? { ...options, beforeSend } : options)
     return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
   } catch (error) {
     if (!relay || !hasCode(error, 'SERVER_FULL')) throw error

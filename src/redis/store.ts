@@ -11,6 +11,8 @@ export interface StoreOptions extends ConnectionOptions {
 
 export interface ScriptOptions extends CallOptions {
   asBytes?: boolean
+  /** Called just before each copy is sent. It may change the arguments. */
+  beforeSend?: () => void
 }
 
 const MAX_FINISHED_RECEIPTS = 1000
@@ -44,11 +46,12 @@ export class Store {
 
   /** Runs a script that is by its nature safe to run twice, on the keys that start with `base`. */
   run<T>(script: Script, base: string, args: string[] = [], options: ScriptOptions = {}): Promise<T> {
-    const { writes = script.writes, confirm, deadline, onResend, asBytes } = options
+    const { writes = script.writes, confirm, deadline, onResend, asBytes, beforeSend } = options
     const clock = String(this.clockOffset)
     return this.connection.call(
       base,
       (link) => {
+        beforeSend?.()
         const head = this.connection.isCluster
           ? ['', '2', `${base}state`, `${base}never`, clock]
           : ['', '1', `${base}state`, clock]
@@ -63,7 +66,7 @@ export class Store {
     script: Script,
     base: string,
     args: string[],
-    options?: Pick<CallOptions, 'confirm' | 'deadline'>,
+    options?: Pick<ScriptOptions, 'confirm' | 'deadline' | 'beforeSend'>,
   ): Promise<string> {
     const receipt = newId()
     const finished = this.#finished.get(base)?.splice(0, MAX_FINISHED_RECEIPTS) ?? []
@@ -72,6 +75,7 @@ export class Store {
     const answer = await this.run<string>(script, base, args, {
       confirm: options?.confirm ?? true,
       deadline: options?.deadline,
+      beforeSend: options?.beforeSend,
       onResend: () => (wasResent = true),
     })
     // An earlier copy may still be on its way, so the receipt of a call that was resent stays until it expires.

@@ -74,6 +74,24 @@ test('the job of a caller that gave up never starts', async ({ rail }) => {
   expect((await rail.admin.stats(jobs)).totals).toMatchObject({ expired: 1, completed: 0 })
 })
 
+test('nor does it start if an outage held it up until then', async ({ rail, openRail, startProxy }) => {
+  const jobs = defineQueue('held-up')
+  const proxy = await startProxy()
+  const worker = rail.work(jobs.handle(() => {}))
+  await until(() => worker.healthy)
+  proxy.refuse()
+  await expect(openRail({ url: proxy.url }).request(jobs, 1, { waitFor: 300 })).rejects.toMatchObject({
+    code: 'TIMEOUT',
+  })
+  proxy.resume()
+
+  const totals = await until(async () => {
+    const { totals } = await rail.admin.stats(jobs)
+    return totals.expired + totals.completed > 0 && totals
+  })
+  expect(totals).toMatchObject({ expired: 1, completed: 0 })
+})
+
 test('a request that is due only after its caller has given up is refused', async ({ rail }) => {
   expect(await failure(rail.request(jobs, 0, { delay: '1m' }))).toMatchObject({
     code: 'INVALID_OPTION',

@@ -27,7 +27,7 @@ function admission.addPlain(first, last)
 end
 
 -- Returns the job, and when it is due if that is not now.
-function admission.parse(id, text)
+function admission.parse(id, text, sentAt)
   local tab = string.find(text, '\t', 1, true)
   local traits = tab > 1 and cjson.decode(string.sub(text, 1, tab - 1)) or {}
   local job = { id = id, stamp = stamp, traits = traits, data = traits.dataAt and ARGV[#ARGV - traits.dataAt] or string.sub(text, tab + 1) }
@@ -35,7 +35,8 @@ function admission.parse(id, text)
   if due and due > call.now then traits.dueAt = math.floor(due / 1000) else due = nil end
   if traits.expiresIn then traits.expiresAt = (traits.dueAt or call.ms) + traits.expiresIn end
   if traits.waiter then
-    local untilMs = call.ms + traits.waiter.patience
+    local spent = traits.waiter.since and math.max(0, sentAt - traits.waiter.since) or 0
+    local untilMs = call.ms + traits.waiter.patience - spent
     traits.waiters, traits.ownExpiry = { [traits.waiter.address] = untilMs }, traits.expiresAt or 0
     traits.expiresAt = math.min(traits.expiresAt or math.huge, untilMs)
   end

@@ -1,9 +1,9 @@
 -- An enqueue that has settings: keys, `maxWaiting` and relays decide which of its jobs, from ARGV[first] on, are added.
 -- What the caller must be told goes into `answer`.
 
-local function addOne(id, text, answer, hasRoom)
+local function addOne(id, text, answer, hasRoom, sentAt)
   local admission = require('admission')
-  local job, due = admission.parse(id, text)
+  local job, due = admission.parse(id, text, sentAt)
   local key = job.traits.key
   local entry = key and require('keys').holder(key)
   local other
@@ -39,7 +39,7 @@ return function(settings, first, answer)
     for at = first, #ARGV - (settings.large or 0), 2 do
       local id = ARGV[at]
       if not (relay and relay.has(id)) then
-        local added, due = addOne(id, ARGV[at + 1], answer, room > 0)
+        local added, due = addOne(id, ARGV[at + 1], answer, room > 0, settings.sentAt)
         if added and not due then room = room - 1 end
         if added and relay then relay.add(id) end
       end

@@ -2,9 +2,9 @@
 -- Adds jobs: nothing -> delayed or waiting. It is refused whole when the server is out of memory.
 --
 -- ARGV: clock, ticket, settings, then <id> <options, tab, data> for each job, then the data of the `large` ones.
--- Settings are JSON: { maxWaiting, relay, plain, keys, large }. `plain` says that every job is small, is due now and
+-- Settings are JSON: { maxWaiting, relay, plain, keys, large, sentAt }. `plain` says that every job is small, is due now and
 -- needs no more than to be stored, provided that its key is free; `keys` then has each job's, all different. With only
--- `plain` to say, the settings are ''.
+-- `plain` to say, the settings are ''. `sentAt` is by the caller's own clock, as is a waiter's `since`.
 -- A `relay`, { origin, validUntil }, marks jobs that come from another slot with fixed ids: each is added once, however
 -- many processes send it.
 -- Reply: '' if all were added; or else JSON: { duplicates: { id: the other job's id }, full: [id], isNew, stale }.
