@@ -144,15 +144,16 @@ export class QueueWorker implements Worker {
     )
     await this.#until(shift, () => isDone() && !(shift.hasBegun && lines.some((line) => line.mustCall)), patience)
 
-    if (!shift.isOver && isDone() && hasLingerers()) {
+    // A chore that is still at work is no reason to stay registered: any worker can finish it.
+    if (!shift.isOver && shift.isQuiet && hasLingerers()) {
       // The lease goes on in the background, so that their keys and groups stay taken until they settle.
       this.#crew.letGo(this)
       void this.#until(
         shift,
-        () => isDone() && !hasLingerers(),
+        () => shift.isQuiet && !hasLingerers(),
         () => Infinity,
       ).then(() => this.#leave(shift, lastWords))
-    } else if (isDone()) await this.#leave(shift, lastWords)
+    } else if (shift.isQuiet) await this.#leave(shift, lastWords)
     else this.abandon()
   }
 

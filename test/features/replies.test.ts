@@ -207,3 +207,25 @@ test('a large result is stored once for all the requests that share it, and goes
   await advance(rail, MINUTE, worker)
   expect(await stored()).toBeLessThan(result.length)
 })
+
+test('a worker that stops amid a backlog of replies leaves, and another relays the rest', async ({
+  rail,
+  openRail,
+  startProxy,
+}) => {
+  const [source, target] = [defineQueue('source'), defineQueue('target')]
+  await rail.enqueueMany(source, numbered(2000, { replyTo: target }))
+  const proxy = await startProxy()
+  proxy.delay = 40
+  const far = openRail({ url: proxy.url, callTimeout: 1000 })
+  far.work(
+    source.handle(() => {}),
+    { concurrency: 500 },
+  )
+  await completes(rail, source, 2000)
+  await far.close()
+  expect(await rail.admin.workers()).toEqual([])
+
+  await look(rail.work(source.handle(() => {})))
+  expect((await rail.admin.stats(target)).waiting).toBe(2000)
+})
