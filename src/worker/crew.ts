@@ -117,7 +117,7 @@ export class Crew {
 
   releaseSuspect(hasRun: boolean): void {
     this.hasSuspect = false
-    if (hasRun) for (const line of this.#lines()) if (line.hasSuspects) line.poke()
+    for (const line of this.#lines()) if (hasRun ? line.hasSuspects : line.awaitsSuspectPlace) line.poke()
   }
 
   async findDeparted(epochs: string[]): Promise<string[]> {

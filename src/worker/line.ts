@@ -56,6 +56,8 @@ export class Line {
   /** Slots that the next call will ask for. */
   want = 0
   hasSuspects = false
+  /** It has suspects, and found the process's place for one taken. */
+  awaitsSuspectPlace = false
   /** By `performance.now()`. */
   sweptAt = 0
   hasJoined = false
@@ -75,7 +77,7 @@ export class Line {
   #mustCall = true
   #mustSweep = true
   #strays: Reported[] = []
-  #timingsSentAt = 0
+  #timingsSentAt = -Infinity
   #alarm: NodeJS.Timeout | undefined
   #alarmAt = Infinity
 
@@ -130,7 +132,7 @@ export class Line {
   /** Makes the next call carry the timings that have not been sent. */
   flushTimings(): void {
     if (this.runner.runTimes.isEmpty && this.runner.waitTimes.isEmpty) return
-    this.#timingsSentAt = 0
+    this.#timingsSentAt = -Infinity
     this.#mustCall = true
   }
 
@@ -232,8 +234,9 @@ export class Line {
     const { notices } = reply
     this.hasJoined = true
     this.hasSuspects = notices?.suspects === true
-    const couldTakeSuspect =
-      this.hasSuspects && request.extras?.suspect === undefined && this.#owner.isSuspectPlaceFree()
+    const hasUntriedSuspects = this.hasSuspects && request.extras?.suspect === undefined
+    const couldTakeSuspect = hasUntriedSuspects && this.#owner.isSuspectPlaceFree()
+    this.awaitsSuspectPlace = hasUntriedSuspects && !couldTakeSuspect
     this.hasBacklog = reply.more
     this.hasWork = reply.more || hints !== this.#hints || couldTakeSuspect
     this.claimed += reply.jobs.length

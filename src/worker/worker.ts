@@ -1,10 +1,10 @@
-import { clearTimeout, setTimeout } from 'node:timers'
 import * as check from '../model/check.ts'
-import { closedError, RailError, toError } from '../model/errors.ts'
+import { closedError, RailError } from '../model/errors.ts'
 import type { Crew } from './crew.ts'
 import { Announcer, type Listener, type WorkerEvents } from './events.ts'
 import { checkGrace, type StopOptions, type WorkerSettings } from './options.ts'
 import { Shift } from './shift.ts'
+import { Stopping } from './stopping.ts'
 
 export interface Worker {
   readonly id: string
@@ -19,10 +19,6 @@ export interface Worker {
 
 /** A call that has been unanswered this long makes a worker unhealthy. */
 const UNANSWERED = 2000
-/** How long a stopping worker tries to reach the server once its grace is over. */
-const LAST_WORDS = 2000
-/** How long it gives an aborted handler with a key or a group to settle, before it stops waiting for it. */
-const LAST_BREATH = 500
 
 const eventRule = check.oneOf('completed', 'attemptFailed', 'dead', 'error')
 
@@ -31,9 +27,8 @@ export class QueueWorker implements Worker {
   readonly #settings: WorkerSettings
   readonly #announcer: Announcer
   #shift: Shift
-  #stopping: Promise<void> | undefined
-  /** By `performance.now()`. */
-  #graceEndsAt = Infinity
+  #stopping: Stopping | undefined
+  #stopped: Promise<void> | undefined
 
   constructor(crew: Crew, settings: WorkerSettings) {
     this.#crew = crew
@@ -80,10 +75,10 @@ export class QueueWorker implements Worker {
   }
 
   async stop(options?: StopOptions): Promise<void> {
-    // A second call may shorten the grace.
-    this.#graceEndsAt = Math.min(this.#graceEndsAt, performance.now() + checkGrace(options))
-    this.#shift.onProgress?.()
-    await (this.#stopping ??= this.#stop(this.#shift))
+    const grace = checkGrace(options)
+    this.#stopping?.hurry(grace)
+    this.#stopping ??= new Stopping(this.#shift, grace)
+    await (this.#stopped ??= this.#stop(this.#stopping))
   }
 
   /** Gives up on handlers that linger after a stop. */
@@ -104,91 +99,11 @@ export class QueueWorker implements Worker {
     return shift
   }
 
-  async #stop(shift: Shift): Promise<void> {
-    const { lines } = shift
-    const lastWords = Math.min(LAST_WORDS, this.#crew.store.connection.callTimeout)
-    const within = (ms: number): (() => number) =>
-      (
-        (end) => () =>
-          end
-      )(performance.now() + ms)
-    const hasLingerers = (): boolean => lines.some(({ runner }) => runner.lingering > 0)
-    const isDone = (): boolean => shift.isQuiet && !shift.hasChores
-    shift.isStopping = true
-
-    await this.#until(
-      shift,
-      () => lines.every(({ runner }) => runner.running === 0),
-      () => this.#graceEndsAt,
-    )
-    shift.abortAll(
-      new RailError('INTERRUPTED', 'The worker is stopping, and its grace is over. The job is handed back.'),
-    )
-    await this.#until(shift, () => !hasLingerers(), within(LAST_BREATH))
-    for (const line of lines) {
-      line.flushTimings()
-      // The process may end before such a handler does, and that must not count against its job as a crash.
-      line.hasStopped = line.runner.lingering > 0
-      if (line.hasStopped) line.recheck()
-    }
-    shift.onChange()
-    // The results of finished jobs are worth waiting out an outage for, as long as any call would and the grace allows.
-    const patience = within(
-      Math.max(
-        lastWords,
-        Math.min(
-          this.#graceEndsAt - performance.now(),
-          this.#hasResults(shift) ? this.#crew.store.connection.callTimeout : 0,
-        ),
-      ),
-    )
-    await this.#until(shift, () => isDone() && !(shift.hasBegun && lines.some((line) => line.mustCall)), patience)
-
-    // A chore that is still at work is no reason to stay registered: any worker can finish it.
-    if (!shift.isOver && shift.isQuiet && hasLingerers()) {
-      // The lease goes on in the background, so that their keys and groups stay taken until they settle.
-      this.#crew.letGo(this)
-      void this.#until(
-        shift,
-        () => shift.isQuiet && !hasLingerers(),
-        () => Infinity,
-      ).then(() => this.#leave(shift, lastWords))
-    } else if (shift.isQuiet) await this.#leave(shift, lastWords)
-    else this.abandon()
-  }
-
-  #hasResults({ lines }: Shift): boolean {
-    return lines.some(({ runner }) => runner.claims.size > 0)
-  }
-
-  async #leave(shift: Shift, ms: number): Promise<void> {
-    const end = performance.now() + ms
-    if (!shift.isOver)
-      shift
-        .leave()
-        .catch((error: unknown) => this.#crew.store.connection.isClosed || this.#announcer.error(toError(error)))
-    await this.#until(
-      shift,
-      () => false,
-      () => end,
-    )
-    this.abandon()
-  }
-
-  /** Resolves when the condition holds, the deadline has passed, or the shift is over. */
-  #until(shift: Shift, condition: () => boolean, deadline: () => number): Promise<void> {
-    return new Promise((resolve) => {
-      let timer: NodeJS.Timeout | undefined
-      const look = (): void => {
-        clearTimeout(timer)
-        const left = deadline() - performance.now()
-        if (shift.isOver || left <= 0 || condition()) {
-          shift.onProgress = undefined
-          resolve()
-        } else if (left < Infinity) timer = setTimeout(look, left)
-      }
-      shift.onProgress = look
-      look()
-    })
+  async #stop(stopping: Stopping): Promise<void> {
+    const leave = (): Promise<void> => stopping.leave().then(() => this.#crew.dismiss(this))
+    const hasLingerers = await stopping.finishJobs()
+    if (!hasLingerers) return leave()
+    this.#crew.letGo(this)
+    void stopping.outlastLingerers().then(leave)
   }
 }

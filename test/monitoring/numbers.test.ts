@@ -86,6 +86,15 @@ describe('histograms', () => {
     expect(await rail.admin.stats(forgetful)).toMatchObject({ history: 0, totals: { enqueued: 40, completed: 40 } })
   })
 
+  test('have every run of a process that lives for only a moment', async ({ rail, startWorker }) => {
+    await rail.enqueueMany(queue, items(20_000))
+    const child = await startWorker()
+    await until(async () => (await rail.admin.stats(queue)).totals.completed > 50)
+    child.signal('SIGTERM')
+    await child.waitFor('stopped')
+    expect((await rail.admin.timings(queue)).run.count).toBe((await rail.admin.stats(queue)).totals.completed)
+  })
+
   test('have every run of a worker that stops in mid-backlog', async ({ rail }) => {
     await rail.enqueueMany(queue, items(2000))
     let runs = 0
