@@ -3,7 +3,7 @@ import { DAY, type Duration, SECOND } from './model/duration.ts'
 import { RailError } from './model/errors.ts'
 import { guardLogger, type Logger, loggerRule } from './model/logger.ts'
 import { Rail } from './rail.ts'
-import { type EmbeddedServer, startEmbedded } from './redis/embedded.ts'
+import type { EmbeddedServer } from './redis/embedded.ts'
 import { Store } from './redis/store.ts'
 import {
   type ClientOptions,
@@ -113,7 +113,7 @@ export function connect(first?: string | ConnectOptions, second?: RailOptions): 
     if (sentinel) return { kind: 'sentinel', ...sentinel, client }
     if (cluster) return { kind: 'cluster', nodes: cluster, client }
     if (embedded === undefined) return fromEnvironment(client)
-    server = startEmbedded(embedded)
+    server = import('./redis/embedded.ts').then(({ startEmbedded }) => startEmbedded(embedded))
     return { kind: 'single', address: { path: (await server).socket }, client }
   }
 

@@ -63,7 +63,8 @@ export const costs: Group = {
       name: 'pick-up',
       sides: against(['bullmq'], pickUp),
       figures: [
-        cost('Enqueue to handler start on an idle queue, p99', 'ms', 1),
+        cost('Enqueue to handler start on an idle queue, p99 of the first 1,000', 'ms', 1),
+        cost('Enqueue to handler start on an idle queue, p99 of the next 3,000', 'ms', 1),
         { title: 'Enqueue to handler start on an idle queue, median', unit: 'ms' },
       ],
     },

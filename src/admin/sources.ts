@@ -1,7 +1,6 @@
 // What feeds the queues: schedules, topics and inboxes.
 
 import * as check from '../model/check.ts'
-import { ticksOf } from '../model/calendar.ts'
 import { JOB_STATES } from '../model/states.ts'
 import { countInbox, readRejected } from '../redis/inboxes.ts'
 import { listSchedules } from '../redis/schedules.ts'
@@ -15,6 +14,7 @@ const UPCOMING_TICKS = 5
 
 export async function describeSchedules(store: Store, queue: string): Promise<ScheduleInfo[]> {
   const schedules = (await listSchedules(store, queue)).sort((a, b) => a.name.localeCompare(b.name))
+  const { ticksOf } = await import('../model/calendar.ts')
   return schedules.map((schedule) => {
     const { name, cron, every, timeZone, missed, overlap, skipped, lastTick } = schedule
     const ticks = ticksOf(schedule)

@@ -1,5 +1,4 @@
 import * as check from '../model/check.ts'
-import { checkSchedule, ticksOf } from '../model/calendar.ts'
 import { type Queue, queueRule } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
 import { prepareData } from '../model/prepare.ts'
@@ -14,6 +13,8 @@ const scheduleName = check.text(200)
 export async function schedule(store: Store, queue: Queue, name: string, options: unknown): Promise<void> {
   queueRule(queue, 'The first argument')
   scheduleName(name, `The schedule's name`)
+  // The cron library is slow to load, and most programs have no schedule.
+  const { checkSchedule, ticksOf } = await import('../model/calendar.ts')
   const { timing, policies, data: given } = checkSchedule(options)
   const data = await prepareData(queue, given, 'options.data')
   if (Buffer.byteLength(data) > MAX_DATA_BYTES) {

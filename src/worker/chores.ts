@@ -1,7 +1,6 @@
 // What a worker does for its queues besides running their jobs. Each is one bounded pass.
 
 import type { Producer } from '../client/producer.ts'
-import { planTick } from '../model/calendar.ts'
 import { encode } from '../model/codec.ts'
 import { MINUTE } from '../model/duration.ts'
 import { describeError, toError } from '../model/errors.ts'
@@ -13,6 +12,7 @@ import type { Store } from '../redis/store.ts'
 export const RELAY_VALIDITY: number = 5 * MINUTE
 
 export async function tick(store: Store, base: string, presentSince: number): Promise<void> {
+  const { planTick } = await import('../model/calendar.ts')
   await tickSchedules(store, base, (schedule, now) => planTick(schedule, now, presentSince))
 }
 

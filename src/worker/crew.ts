@@ -13,6 +13,8 @@ import type { Pacemaker } from './pacemaker.ts'
 export interface CrewMember extends Beating {
   lines: readonly Line[]
   onFenced(): void
+  /** Makes the calls that are due. */
+  pump(): void
 }
 
 export interface Stoppable {
@@ -51,7 +53,11 @@ export class Crew {
     this.producer = producer
     this.logger = logger
     store.mailbox.on('live', () => this.#sweepAll())
-    store.mailbox.on('wake', (epoch, base) => this.#lineAt(epoch, base)?.poke())
+    store.mailbox.on('wake', (epoch, base) => {
+      this.#lineAt(epoch, base)?.poke()
+      // Somebody's job is waiting, so this does not wait for the end of the turn.
+      this.#members.get(epoch)?.pump()
+    })
     store.mailbox.on('cancel', (epoch, base, id) => this.#cancel(this.#lineAt(epoch, base), id))
     store.mailbox.on('refused', (error) => {
       if (!this.#isRefused)

@@ -142,14 +142,14 @@ export class Shift implements LineOwner, CrewMember {
   onChange(): void {
     if (this.isPumpDue) return
     this.isPumpDue = true
-    setImmediate(this.#pump)
+    setImmediate(this.pump)
   }
 
   onEnded({ running, typicalMs }: Runner): void {
     // Where slow handlers end every millisecond, a call for each would cost the server more than the jobs do.
     const isWorthWaiting = typicalMs >= GATHER_FROM_MS && running >= typicalMs && !this.isStopping
     if (!isWorthWaiting) this.onChange()
-    else this.#gathering ??= setTimeout(this.#pump, GATHER_MS)
+    else this.#gathering ??= setTimeout(this.pump, GATHER_MS)
   }
 
   onBusyOrIdle(): void {
@@ -230,7 +230,7 @@ export class Shift implements LineOwner, CrewMember {
       })
   }
 
-  readonly #pump = (): void => {
+  readonly pump = (): void => {
     this.isPumpDue = false
     clearTimeout(this.#gathering)
     this.#gathering = undefined

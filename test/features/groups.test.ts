@@ -25,6 +25,21 @@ test('calls that are not awaited join their group in the order that they were ma
   expect(seen).toEqual([-1, ...range(3501)])
 })
 
+test('a record that was deleted from outside does not block its group', async ({
+  rail,
+  redis,
+  prefix,
+  skipLedgerCheck,
+}) => {
+  skipLedgerCheck()
+  const [first] = await rail.enqueueMany(ordered, numbered(3, { group: 'a' }))
+  expect(await redis.hdel(`${prefix}:{jobs}:jobs`, first.id)).toBe(1)
+  const seen: unknown[] = []
+  rail.work(ordered.handle((job) => void seen.push(job.data)))
+  await until(() => seen.length === 2, 1000)
+  expect(seen).toEqual([1, 2])
+})
+
 test('each group has its own concurrency, across workers', async ({ rail, openRail }) => {
   const queue = defineQueue('jobs', { groups: { concurrency: 2 } })
   const held = gate()

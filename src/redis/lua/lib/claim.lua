@@ -32,6 +32,9 @@ return function(want, policy, takesSuspect)
     if record and not (mayExpire and require('lifecycle').expireIfLate(ids[at], record)) then
       kept = kept + 1
       if kept < at then ids[kept], found[kept] = ids[at], record end
+    elseif not record and state.hasGroups then
+      require('groups').undoStart(ids[at])
+      more = true
     end
   end
   for at = #ids, kept + 1, -1 do ids[at], found[at] = nil, nil end

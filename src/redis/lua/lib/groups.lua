@@ -2,12 +2,13 @@
 --
 --   group:<name>    its waiting jobs, in the order that they will start
 --   grouped         every group's waiting jobs, scored by when each became ready
---   groups          name -> { running, joined, size, hasPriorities, turn, pinned, starts, heldUntil, bands }
+--   groups          name -> its record
 --   groups:ready    scored by the priority of the group's first job, then by whose turn it is
 --   groups:resting  scored by when a rate limit or a hold ends
 
 local call = require('call')
 local queue = require('queue')
+local packGroup, unpackGroup = require('groupRecord').pack, require('groupRecord').unpack
 local state, base = queue.state, call.base
 local GROUPS, GROUPED, READY, RESTING = base .. 'groups', base .. 'grouped', base .. 'groups:ready', base .. 'groups:resting'
 
@@ -17,7 +18,7 @@ local groups = { BAND = BAND, READY = READY, RESTING = RESTING, GROUPED = GROUPE
 local rules = queue.policy().groups or {}
 local concurrency = rules.ordered and 1 or rules.concurrency or math.huge
 local isBoosted = queue.policy().boostAfter ~= nil
-local opened, changed, isChanged = {}, {}, {}
+local opened, changed, isChanged, starts = {}, {}, {}, {}
 
 function groups.key(name)
   return base .. 'group:' .. name
@@ -26,10 +27,6 @@ end
 function groups.nextTurn()
   queue.count('turn', 1)
   return state.turn
-end
-
-local function unpackGroup(packed)
-  return packed and cmsgpack.unpack(packed) or { running = 0, joined = 0, size = 0 }
 end
 
 -- The group's record, which is written back by `flush`.
@@ -85,7 +82,7 @@ local function refresh(name, group, ready)
     local size = #ready
     ready[size + 1], ready[size + 2] = string.format('%d', (100 - priority) * BAND + group.turn), name
   elseif group.turn then
-    group.turn = nil
+    group.turn = false
     redis.call('ZREM', READY, name)
   end
   if isBoosted or group.bands then require('boost').index(name, group) end
@@ -108,7 +105,7 @@ function groups.flush()
   for at = 1, #names do
     local name = names[at]
     if refresh(name, opened[name], ready) then
-      records[size + 1], records[size + 2], size = name, cmsgpack.pack(opened[name]), size + 2
+      records[size + 1], records[size + 2], size = name, packGroup(opened[name]), size + 2
     else
       opened[name] = nil
       redis.call('HDEL', GROUPS, name)
@@ -171,7 +168,7 @@ end
 -- worker's may give none.
 local function takeFirst(name, priority)
   local group, key = groups.open(name), groups.key(name)
-  group.turn = nil
+  group.turn = false
   if isBlocked(group) or groups.restsUntil(group) > call.now then return nil end
   local id = priority and not rules.ordered and redis.call('ZRANGEBYSCORE', key, (100 - priority) * BAND, '+inf', 'LIMIT', 0, 1)[1]
     or redis.call('ZRANGE', key, '0', '0')[1]
@@ -187,14 +184,27 @@ function groups.start(names, started, priority)
   local ids, owners = {}, {}
   for at = 1, #names do
     local id = takeFirst(names[at], priority)
-    if id then ids[#ids + 1], owners[#ids + 1] = id, opened[names[at]] end
+    if id then ids[#ids + 1], owners[#ids + 1] = id, names[at] end
   end
   if #ids == 0 then return end
   redis.call('ZREM', GROUPED, unpack(ids))
-  for at, record in ipairs(redis.call('HMGET', base .. 'jobs', unpack(ids))) do
-    if record and not (state.mayExpire and require('lifecycle').expireIfLate(ids[at], record)) then
-      owners[at].running, started[#started + 1] = owners[at].running + 1, ids[at]
-      groups.charge(owners[at])
+  -- A job that has expired must not use up its group's rate.
+  local records = state.mayExpire and redis.call('HMGET', base .. 'jobs', unpack(ids))
+  for at = 1, #ids do
+    if not (records and records[at] and require('lifecycle').expireIfLate(ids[at], records[at])) then
+      local group = opened[owners[at]]
+      group.running, started[#started + 1] = group.running + 1, ids[at]
+      if rules.rate then groups.charge(group) end
+    end
+  end
+  starts[#starts + 1] = { ids = ids, owners = owners }
+end
+
+-- The job turns out to have no record. If it was started from a group, its slot there is free again.
+function groups.undoStart(id)
+  for _, batch in ipairs(starts) do
+    for at = 1, #batch.ids do
+      if batch.ids[at] == id then groups.freeSlot(batch.owners[at]) end
     end
   end
 end

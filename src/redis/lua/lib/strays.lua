@@ -10,7 +10,7 @@ local function hasLostTurn(name, group)
 end
 
 local function canStart(name, packed)
-  return packed and not hasLostTurn(name, cmsgpack.unpack(packed))
+  return packed and not hasLostTurn(name, require('groupRecord').unpack(packed))
 end
 
 local function load(id)
@@ -43,7 +43,7 @@ function strays.regroup(from, count)
     if job then
       local name = job.traits.group
       local group = groups.open(name)
-      if hasLostTurn(name, group) then group.turn = nil end
+      if hasLostTurn(name, group) then group.turn = false end
       if not redis.call('ZSCORE', groups.key(name), job.id) then groups.add(job, page[at + 1]) end
       rank = rank + 1
     else
