@@ -13,13 +13,9 @@ local stamp = string.format('%016d', state.stamp)
 
 -- Adds the jobs in ARGV[first..last], whose options are their traits as they stand, with two commands.
 function admission.addPlain(first, last)
-  local fields, members, size = {}, {}, 0
-  for at = first, last, 2 do
-    local id = ARGV[at]
-    fields[size + 1], fields[size + 2] = id, stamp .. ARGV[at + 1]
-    members[size + 1], members[size + 2] = stamp, id
-    size = size + 2
-  end
+  -- Copies of the arguments have the right size from the start, and the ids in their places.
+  local fields, members, size = { unpack(ARGV, first, last) }, { unpack(ARGV, first - 1, last - 1) }, last - first + 1
+  for at = 2, size, 2 do fields[at], members[at - 1] = stamp .. fields[at], stamp end
   redis.call('HSET', call.base .. 'jobs', unpack(fields))
   redis.call('ZADD', call.base .. 'waiting', unpack(members))
   state.enqueued = state.enqueued + size / 2

@@ -1,4 +1,4 @@
--- The hash `keys`: a job's key -> { id, follower, heldUntil, ended, lingers }.
+-- The hash `keys`: a job's key -> { id, follower, heldUntil, ended, lingers } as MessagePack, or the id alone as text.
 -- An entry outlives its job while `holdKey` lasts, or while the job's cancelled run lingers.
 
 local call = require('call')
@@ -7,7 +7,7 @@ local keys = {}
 
 local function read(key)
   local packed = redis.call('HGET', KEY_HASH, key)
-  return packed and cmsgpack.unpack(packed)
+  return packed and (string.byte(packed) < 128 and { id = packed } or cmsgpack.unpack(packed))
 end
 
 local function isSpent(entry)
@@ -19,12 +19,12 @@ function keys.write(key, entry)
 end
 
 -- Gives each key to its job, whose ids are every second argument from ARGV[first], unless any of them has an entry.
+-- Copying the arguments gives a table of the right size, with the ids in their places.
 function keys.takeAll(wanted, first)
-  local fields, fresh = {}, {}
-  for at, entry in ipairs(redis.call('HMGET', KEY_HASH, unpack(wanted))) do
-    if entry then return false end
-    fresh.id = ARGV[first + 2 * at - 2]
-    fields[2 * at - 1], fields[2 * at] = wanted[at], cmsgpack.pack(fresh)
+  local entries, fields = redis.call('HMGET', KEY_HASH, unpack(wanted)), { unpack(ARGV, first - 1, #ARGV - 1) }
+  for at = 1, #wanted do
+    if entries[at] then return false end
+    fields[2 * at - 1] = wanted[at]
   end
   return redis.call('HSET', KEY_HASH, unpack(fields))
 end
