@@ -38,7 +38,8 @@ describe('behind', () => {
       const stats = await rail.admin.stats(slow)
       running.add(stats.running)
       if (stats.oldestWaitingMs < 900) expect.soft(found).toEqual([])
-      return found.length > 0
+      // The age dips with each claim, so it must be well past the threshold to stay there.
+      return found.length > 0 && stats.oldestWaitingMs > 1300
     })
     const growth = (await rail.admin.stats(slow)).oldestWaitingMs / (performance.now() - start)
     expect(await codes(rail)).toEqual(['behind'])
