@@ -5,7 +5,6 @@ import { Producer } from './client/producer.ts'
 import { Requests } from './client/requests.ts'
 import { schedule, unschedule } from './client/schedules.ts'
 import type { ScheduleOptions } from './model/calendar.ts'
-import * as check from './model/check.ts'
 import {
   type Channel,
   type Handler,
@@ -26,6 +25,7 @@ import {
   newTimeRule,
   type PublishOptions,
   type RequestOptions,
+  serverKey,
 } from './model/sending.ts'
 import { cancelJob, rescheduleJob } from './redis/producing.ts'
 import type { Store } from './redis/store.ts'
@@ -38,7 +38,6 @@ import { QueueWorker, type Worker } from './worker/worker.ts'
 
 /** However short the grace, calls in flight get this long to be answered. */
 const LAST_CALLS = 1000
-const listKey = check.text(1024)
 
 /** A connection to the queues of one prefix. Nothing is opened until its first use. */
 export class Rail {
@@ -171,7 +170,7 @@ export class Rail {
       this.store,
       this.#producer,
       this.#logger,
-      listKey(list, `The list's key`),
+      serverKey(list, `The list's key`),
       routesRule(routes, 'routes'),
     )
     this.#inboxes.add(inbox)

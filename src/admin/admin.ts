@@ -2,7 +2,7 @@ import type { Producer } from '../client/producer.ts'
 import * as check from '../model/check.ts'
 import { nameRule, type StartingPoint, startingPointRule } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
-import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label } from '../model/sending.ts'
+import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label, serverKey } from '../model/sending.ts'
 import { enlist, listNames } from '../redis/catalogue.ts'
 import { takeRejected } from '../redis/inboxes.ts'
 import { readFailures, readJob, reconcile, setPaused } from '../redis/operating.ts'
@@ -17,15 +17,7 @@ import { inspect, type Inspection, type InspectOptions } from './inspect.ts'
 import { listDeadGroups, listJobs } from './listing.ts'
 import { renderMetrics } from './metrics.ts'
 import { existingName, nameOf, notFound } from './names.ts'
-import {
-  describeInbox,
-  describeSchedules,
-  describeTopic,
-  itemId,
-  listKey,
-  listRejected,
-  unsubscribe,
-} from './sources.ts'
+import { describeInbox, describeSchedules, describeTopic, itemId, listRejected, unsubscribe } from './sources.ts'
 import { listWorkers, readStats } from './stats.ts'
 import { listReadings, loadTimings, toMinutes } from './trends.ts'
 import type * as Info from './types.ts'
@@ -208,11 +200,11 @@ export class Admin {
 
   /** Pushes a rejected item onto its list again. */
   async retryRejected(inbox: string, id: string): Promise<boolean> {
-    return takeRejected(this.#store, listKey(inbox, `The inbox's name`), itemId(id, 'id'), true)
+    return takeRejected(this.#store, serverKey(inbox, `The inbox's name`), itemId(id, 'id'), true)
   }
 
   async removeRejected(inbox: string, id: string): Promise<boolean> {
-    return takeRejected(this.#store, listKey(inbox, `The inbox's name`), itemId(id, 'id'), false)
+    return takeRejected(this.#store, serverKey(inbox, `The inbox's name`), itemId(id, 'id'), false)
   }
 
   async #subscriptionName(subscription: QueueRef): Promise<string> {

@@ -1,6 +1,7 @@
 // Streams and lists that any system may have written. It only reads, and its work does not grow with the key.
 
 import * as check from '../model/check.ts'
+import { serverKey } from '../model/sending.ts'
 import { type Duration, MINUTE } from '../model/duration.ts'
 import { clip, RailError, show } from '../model/errors.ts'
 import { ForeignKey, type Group, type Stream } from '../redis/foreign.ts'
@@ -71,7 +72,6 @@ const PREVIEW_LENGTH = 200
 /** An id that is lower was chosen by its producer, and is no time. */
 const EARLIEST_TIME = Date.UTC(2015, 0)
 
-const keyRule = check.text(1024)
 const inspectOptions = check.options({ idleFor: check.duration() })
 
 /**
@@ -127,7 +127,7 @@ async function inspectGroup(key: ForeignKey, stream: Stream, group: Group, idleF
 }
 
 export async function inspect(store: Store, name: string, options: unknown): Promise<Inspection> {
-  const key = new ForeignKey(store, keyRule(name, 'The key'))
+  const key = new ForeignKey(store, serverKey(name, 'The key'))
   const { idleFor = MINUTE } = inspectOptions(options, 'options')
   const type = await key.type()
   if (type === 'none') return { key: name, type, length: 0 }

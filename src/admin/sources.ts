@@ -1,6 +1,7 @@
 // What feeds the queues: schedules, topics and inboxes.
 
 import * as check from '../model/check.ts'
+import { serverKey } from '../model/sending.ts'
 import { JOB_STATES } from '../model/states.ts'
 import { countInbox, readRejected } from '../redis/inboxes.ts'
 import { listSchedules } from '../redis/schedules.ts'
@@ -51,7 +52,6 @@ export async function unsubscribe(store: Store, name: string): Promise<boolean> 
   return existed
 }
 
-export const listKey: check.Rule<string> = check.text(1024)
 export const itemId: check.Rule<string> = check.when(
   (value) => typeof value === 'string' && /^\d{1,15}-\d{1,15}$/.test(value),
   'the id of a rejected item',
@@ -69,7 +69,7 @@ export async function listRejected(
   options: unknown,
 ): Promise<{ items: RejectedItem[]; cursor?: string }> {
   const { limit = 50, cursor } = pageOptions(options, 'options')
-  const found = await readRejected(store, listKey(list, `The inbox's name`), limit + 1, cursor)
+  const found = await readRejected(store, serverKey(list, `The inbox's name`), limit + 1, cursor)
   const items = found
     .slice(0, limit)
     .map((entry) => ({ ...entry, at: new Date(parseInt(entry.id)), item: entry.raw.toString() }))

@@ -75,6 +75,8 @@ export interface JobSettings {
 }
 
 export const label: check.Rule<string> = check.text(1024)
+/** A key of the user's own on the server, such as an inbox's list. */
+export const serverKey: check.Rule<string> = label
 
 const timeRules = { delay: check.duration(), at: check.date }
 
