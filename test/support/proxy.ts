@@ -10,6 +10,8 @@ interface Pair {
   blackHoled: boolean
   /** Set once the command whose reply is to be lost has gone through. */
   onLostReply?: (reply: string) => void
+  /** Replies that wait for the test to let them go. */
+  heldReplies?: Buffer[]
 }
 
 /** A TCP proxy on loopback that does to connections what networks do. */
@@ -17,6 +19,8 @@ export class TestProxy {
   url = ''
   /** Milliseconds added in each direction. */
   delay = 0
+  /** The most bytes that a connection carries in a second, in each direction. */
+  bandwidth = Infinity
   /** Connections so far, the refused ones too. */
   accepted = 0
   #listener = createServer((client) => this.#accept(client))
@@ -24,7 +28,7 @@ export class TestProxy {
   #target: URL
   #refusing = false
   #held?: (() => void)[]
-  #trap?: { match: Match; sprung: (reply: string) => void }
+  #trap?: { match: Match; spring: (pair: Pair) => void }
 
   private constructor(targetUrl: string) {
     this.#target = new URL(targetUrl)
@@ -79,7 +83,24 @@ export class TestProxy {
    * closes. Resolves with the lost reply.
    */
   dropReply(match: Match): Promise<string> {
-    return new Promise((sprung) => (this.#trap = { match, sprung }))
+    return new Promise((lost) => (this.#trap = { match, spring: (pair) => (pair.onLostReply = lost) }))
+  }
+
+  /**
+   * Holds back the next reply that matches, and all that follow it on the same connection, so that others overtake it.
+   * Resolves with the function that delivers them.
+   */
+  holdReply(match: Match): Promise<() => void> {
+    return new Promise((held) => {
+      const spring = (pair: Pair) => {
+        const replies = (pair.heldReplies = [])
+        held(() => {
+          pair.heldReplies = undefined
+          this.#carry(pair, () => pair.client.write(Buffer.concat(replies)))
+        })
+      }
+      this.#trap = { match, spring }
+    })
   }
 
   async close(): Promise<void> {
@@ -100,6 +121,7 @@ export class TestProxy {
     })
     server.on('data', (bytes) => {
       this.#checkTrap(pair, bytes)
+      if (pair.heldReplies) return void pair.heldReplies.push(bytes)
       // NOSCRIPT means that the command did not run, so the reply to lose is that of the resend.
       if (!pair.onLostReply || bytes.includes('-NOSCRIPT')) return this.#carry(pair, () => client.write(bytes))
       this.#close(pair)
@@ -110,6 +132,7 @@ export class TestProxy {
       [server, client],
     ] as const) {
       one.on('error', () => {})
+      one.on('data', (bytes) => this.#throttle(one, bytes))
       one.on('close', () => {
         this.#carry(pair, () => other.end())
         if (other.destroyed) this.#pairs.delete(pair)
@@ -119,8 +142,15 @@ export class TestProxy {
 
   #checkTrap(pair: Pair, bytes: Buffer): void {
     if (!this.#trap || !matches(this.#trap.match, bytes.toString())) return
-    pair.onLostReply = this.#trap.sprung
+    this.#trap.spring(pair)
     this.#trap = undefined
+  }
+
+  // It stops reading, so that the sender's buffers fill as they would on a slow link.
+  #throttle(sender: Socket, bytes: Buffer): void {
+    if (this.bandwidth === Infinity) return
+    sender.pause()
+    setTimeout(() => sender.resume(), (1000 * bytes.length) / this.bandwidth)
   }
 
   #carry(pair: Pair, deliver: () => void): void {
