@@ -1,6 +1,4 @@
-import { mkdtemp, readdir, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { readdir } from 'node:fs/promises'
 import { inspect } from 'node:util'
 import { onTestFinished, vi } from 'vitest'
 import { connect, defineChannel, defineQueue } from '../../src/index.ts'
@@ -26,18 +24,14 @@ test('with no URL it uses REDIS_URL, or shows both ways to connect', async ({ ur
   await rail.enqueue(jobs, 1)
 })
 
-test('an embedded server keeps its jobs for the next process', async ({ openRail }) => {
-  const embedded = await mkdtemp(join(tmpdir(), 'rail-test-'))
-  onTestFinished(() => rm(embedded, { recursive: true, force: true }))
+test('an embedded server keeps its jobs for the next process', async ({ openRail, folder: embedded }) => {
   const first = openRail({ embedded })
   const { id } = await first.enqueue(jobs, 'kept')
   await first.close()
   expect((await openRail({ embedded }).admin.getJob(jobs, { id })).data).toBe('kept')
 })
 
-test('a closed rail starts no embedded server', async ({ openRail }) => {
-  const embedded = await mkdtemp(join(tmpdir(), 'rail-test-'))
-  onTestFinished(() => rm(embedded, { recursive: true, force: true }))
+test('a closed rail starts no embedded server', async ({ openRail, folder: embedded }) => {
   const rail = openRail({ embedded })
   const notices = defineChannel('notices')
   await rail.close()

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import { z } from 'zod'
 import { defineQueue, defineTopic, RailError, typed } from '../../src/index.ts'
 import { describe, expect, test, until } from '../support/index.ts'
-import { untilState } from './jobs.ts'
+import { untilState } from '../support/jobs.ts'
 
 const jobs = defineQueue('jobs', { result: typed(), attempts: 1 })
 class Money {

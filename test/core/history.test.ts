@@ -1,34 +1,35 @@
 import { defineQueue, PermanentError, typed } from '../../src/index.ts'
+import { MINUTE } from '../../src/model/duration.ts'
 import { expect, test, until } from '../support/index.ts'
-import { listAll, numbered, untilTotal } from './jobs.ts'
+import { completed, listAll, numbered, range } from '../support/jobs.ts'
 
 async function complete(rail, queue, items, work = (_job) => {}) {
   const before = (await rail.admin.stats(queue)).totals.completed
   const added = await rail.enqueueMany(queue, items)
   const worker = rail.work(queue.handle(work), { concurrency: 50 })
-  await untilTotal(rail, queue, 'completed', before + items.length)
+  await completed(rail, queue, before + items.length)
   await worker.stop()
   return added
 }
 
 const kept = (rail, queue) => listAll(rail, queue, { state: 'completed', limit: 1000 })
 
-test.for([0, 1, 37, 1000])('history keeps the latest %i jobs', async (completed, { rail }) => {
-  const queue = defineQueue('jobs', { keep: { completed } })
+test.for([0, 1, 37, 1000])('history keeps the latest %i jobs', async (count, { rail }) => {
+  const queue = defineQueue('jobs', { keep: { completed: count } })
   const [oldest] = await complete(rail, queue, numbered(1500))
-  expect(await kept(rail, queue)).toEqual(Array.from({ length: completed }, (_, at) => 1499 - at))
+  expect(await kept(rail, queue)).toEqual(range(count).map((at) => 1499 - at))
   expect(await rail.admin.getJob(queue, { id: oldest.id })).toBeUndefined()
-  expect(await rail.admin.stats(queue)).toMatchObject({ history: completed, totals: { completed: 1500 } })
+  expect(await rail.admin.stats(queue)).toMatchObject({ history: count, totals: { completed: 1500 } })
 })
 
 test('old history goes, even from an idle queue, and dead jobs stay', async ({ rail }) => {
   const queue = defineQueue('jobs', { keep: { for: '1h', completed: 10 } })
   await rail.enqueueMany(queue, numbered(20, {}, -20))
   await complete(rail, queue, numbered(5), ({ data }) => data < 0 && Promise.reject(new PermanentError('no')))
-  rail.store.clockOffset = 40 * 60_000
+  rail.store.clockOffset = 40 * MINUTE
   await complete(rail, queue, numbered(2, {}, 5))
   expect(await kept(rail, queue)).toHaveLength(7)
-  rail.store.clockOffset = 80 * 60_000
+  rail.store.clockOffset = 80 * MINUTE
   rail.work(queue.handle(() => {}))
   await until(async () => (await rail.admin.stats(queue)).history === 2)
   expect([await kept(rail, queue), (await rail.admin.stats(queue)).dead]).toEqual([[6, 5], 20])
@@ -54,7 +55,7 @@ test('memory levels off after ten times the cap', async ({ rail, redis, prefix }
     if (job.data.n % 10 === 1) void job.log('noted')
   }
   const measure = async () => {
-    const items = numbered(2000).map(({ data: n }) => ({ data: { n, text: 'x'.repeat(n % 50 ? 100 : 5000) } }))
+    const items = range(2000).map((n) => ({ data: { n, text: 'x'.repeat(n % 50 ? 100 : 5000) } }))
     await complete(rail, queue, items, work)
     // What each key holds, rather than what the allocator has set aside for it.
     const dumps = await Promise.all((await redis.keys(`${prefix}:*`)).map((key) => redis.dumpBuffer(key)))

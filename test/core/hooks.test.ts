@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, test, until } from '../support/index.ts'
-import { numbered, untilState, untilTotal } from './jobs.ts'
+import { completed, numbered, untilState, untilTotal } from '../support/jobs.ts'
 
 const jobs = defineQueue('jobs', { attempts: 2, backoff: 0 })
 const doubleOrFail = jobs.handle(({ data }) => (data < 0 ? Promise.reject(new Error('negative')) : data * 2))
@@ -35,7 +35,7 @@ describe('events', () => {
     worker.on('completed', off).off('completed', off)
     worker.once('completed', again).off('completed', again).on('completed', again)
     await rail.enqueueMany(jobs, numbered(3))
-    await untilTotal(rail, jobs, 'completed', 3)
+    await completed(rail, jobs, 3)
     await worker.stop()
     expect(heard).toEqual({ once: 1, off: 0, again: 3 })
     expect(() => worker.on('failed', off)).toThrow(`must be one of 'completed', 'attemptFailed'`)

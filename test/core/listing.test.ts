@@ -1,10 +1,8 @@
 import { defineQueue, PermanentError } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { listAll, numbered, untilTotal } from './jobs.ts'
+import { completed, listAll, numbered, range, sorted, untilTotal } from '../support/jobs.ts'
 
 const jobs = defineQueue<number>('jobs')
-const upTo = (count) => numbered(count).map(({ data }) => data)
-const sorted = (numbers) => numbers.toSorted((x, y) => x - y)
 const die = jobs.handle(({ data }) => Promise.reject(new PermanentError(data % 2 ? `Odd ${data}` : `Even ${data}`)))
 
 /** Each puts jobs 0 to count - 1 into its state. */
@@ -35,7 +33,7 @@ describe.for(Object.keys(INTO))('%s jobs', (state) => {
   test('are each listed once, at any size of page', async ({ rail }) => {
     await INTO[state](rail, 210)
     const whole = await listAll(rail, jobs, { state, limit: 1000 })
-    expect(sorted(whole)).toEqual(upTo(210))
+    expect(sorted(whole)).toEqual(range(210))
     for (const limit of [1, 7, 105]) expect(await listAll(rail, jobs, { state, limit })).toEqual(whole)
     expect((await rail.admin.listJobs(jobs, { state, limit: 210 })).cursor).toBeUndefined()
   })
@@ -45,7 +43,7 @@ describe.for(Object.keys(INTO))('%s jobs', (state) => {
     const removeSome = async (page) => {
       for (const { id } of page.slice(-3)) expect(await rail.admin.remove(jobs, { id })).toEqual({ removed: 1 })
     }
-    expect(sorted(await listAll(rail, jobs, { state, limit: 10 }, removeSome))).toEqual(upTo(100))
+    expect(sorted(await listAll(rail, jobs, { state, limit: 10 }, removeSome))).toEqual(range(100))
     expect(await listAll(rail, jobs, { state })).toHaveLength(70)
   })
 
@@ -74,7 +72,7 @@ test('paging skips no waiting job while the head is taken and the tail grows', a
     for (const { id } of head.jobs) await rail.cancel(jobs, { id })
     if (added < 120) await rail.enqueueMany(jobs, numbered(5, {}, (added += 5) - 5))
   }
-  expect(await listAll(rail, jobs, { state: 'waiting', limit: 10 }, churn)).toEqual(upTo(120))
+  expect(await listAll(rail, jobs, { state: 'waiting', limit: 10 }, churn)).toEqual(range(120))
 })
 
 test('paging through history repeats nothing while it grows and is trimmed', async ({ rail }) => {
@@ -82,14 +80,14 @@ test('paging through history repeats nothing while it grows and is trimmed', asy
   let added = 0
   const complete = async (count) => {
     await rail.enqueueMany(short, numbered(count, {}, added))
-    await untilTotal(rail, short, 'completed', (added += count))
+    await completed(rail, short, (added += count))
   }
   const handler = short.handle(() => {})
   rail.work(handler, { concurrency: 40 })
   await complete(100)
   const seen = await listAll(rail, short, { state: 'completed', limit: 9 }, () => complete(3))
   expect(seen.length).toBeGreaterThan(70)
-  expect(seen).toEqual(upTo(100).reverse().slice(0, seen.length))
+  expect(seen).toEqual(range(100).reverse().slice(0, seen.length))
 })
 
 test('running jobs are listed, name their worker, and cannot be removed', async ({ rail }) => {
@@ -98,7 +96,7 @@ test('running jobs are listed, name their worker, and cannot be removed', async 
   const handler = jobs.handle(() => held.wait())
   rail.work(handler, { concurrency: 20, id: 'pod-1' })
   await until(() => held.arrivals === 20)
-  expect(sorted(await listAll(rail, jobs, { state: 'running', limit: 3 }))).toEqual(upTo(20))
+  expect(sorted(await listAll(rail, jobs, { state: 'running', limit: 3 }))).toEqual(range(20))
   expect((await rail.admin.getJob(jobs, { id })).runs).toMatchObject([{ outcome: 'running', worker: 'pod-1' }])
   await expect(rail.admin.remove(jobs, { id })).rejects.toThrow('Cancel it first')
 })

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue, PermanentError } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { numbered, untilState, untilTotal } from './jobs.ts'
+import { collect, completed, numbered, range, sorted, untilState, untilTotal } from '../support/jobs.ts'
 
 const jobs = defineQueue('jobs')
 
@@ -12,27 +12,26 @@ describe('delivery', () => {
     const handler = jobs.handle((job) => seen.push(job.data))
     for (const concurrency of [1, 10, 100]) openRail().work(handler, { concurrency })
     const added = await rail.enqueueMany(jobs, numbered(5000))
-    const stats = await untilTotal(rail, jobs, 'completed', 5000)
+    const stats = await completed(rail, jobs, 5000)
     expect(new Set(added.map(({ id }) => id)).size).toBe(5000)
-    expect(seen.sort((x, y) => x - y)).toEqual(numbered(5000).map(({ data }) => data))
+    expect(sorted(seen)).toEqual(range(5000))
     expect(stats).toMatchObject({ waiting: 0, running: 0, totals: { enqueued: 5000, completed: 5000 } })
   })
 
   test('jobs start in the order of the calls, also those of one turn', async ({ rail }) => {
-    const seen = []
-    await Promise.all(numbered(1500).map(({ data }) => rail.enqueue(jobs, data)))
+    await Promise.all(range(1500).map((data) => rail.enqueue(jobs, data)))
     await rail.enqueueMany(jobs, numbered(10, {}, 1500))
     await rail.enqueue(jobs, 1510)
-    rail.work(jobs.handle((job) => seen.push(job.data)))
+    const { seen } = collect(rail, jobs)
     await until(() => seen.length === 1511)
-    expect(seen).toEqual(numbered(1511).map(({ data }) => data))
+    expect(seen).toEqual(range(1511))
   })
 
   test('identical payloads are separate jobs, delayed or not', async ({ rail }) => {
     const at = new Date(Date.now() + 50)
     await Promise.all([{}, {}, { at }, { at }].map((options) => rail.enqueue(jobs, 'same', options)))
     rail.work(jobs.handle(() => {}))
-    expect((await untilTotal(rail, jobs, 'completed', 4)).totals.enqueued).toBe(4)
+    expect((await completed(rail, jobs, 4)).totals.enqueued).toBe(4)
   })
 
   test('prefixes keep queues of one name apart', async ({ rail, openRail, prefix }) => {
@@ -48,7 +47,7 @@ describe('delivery', () => {
     await child.kill()
     const attempts = []
     rail.work(jobs.handle((job) => attempts.push(job.attempt)))
-    expect((await untilTotal(rail, jobs, 'completed', 1)).totals).toMatchObject({ recovered: 1, failedAttempts: 0 })
+    expect((await completed(rail, jobs, 1)).totals).toMatchObject({ recovered: 1, failedAttempts: 0 })
     expect(attempts).toEqual([1])
   })
 })
@@ -58,9 +57,9 @@ describe('delays', () => {
     const lateness = []
     const handler = jobs.handle((job) => lateness.push(Date.now() - job.dueAt.getTime()))
     for (let count = 0; count < 3; count++) openRail().work(handler)
-    const items = numbered(200).map(({ data }) => ({ data, delay: 50 + data }))
+    const items = range(200).map((data) => ({ data, delay: 50 + data }))
     await rail.enqueueMany(jobs, items)
-    await untilTotal(rail, jobs, 'completed', 200)
+    await completed(rail, jobs, 200)
     expect(lateness).toHaveLength(200)
     expect(Math.min(...lateness)).toBeGreaterThanOrEqual(0)
   })
@@ -73,7 +72,7 @@ describe('delays', () => {
       { data: 'sooner', delay: 20 },
       { data: 'past', at: new Date(0) },
     ])
-    await untilTotal(rail, jobs, 'completed', 2)
+    await completed(rail, jobs, 2)
     expect((await rail.admin.getJob(jobs, { id: later.id })).state).toBe('delayed')
   })
 
@@ -89,10 +88,8 @@ describe('delays', () => {
 
 describe('priorities', () => {
   test('higher goes first, and equal in order of arrival', async ({ rail }) => {
-    const seen = []
     for (const [data, priority] of [0, -100, 5, 100, 0, 5, -1].entries()) await rail.enqueue(jobs, data, { priority })
-    const handler = jobs.handle((job) => seen.push(job.data))
-    rail.work(handler, { concurrency: 1 })
+    const { seen } = collect(rail, jobs, { concurrency: 1 })
     await until(() => seen.length === 7)
     expect(seen).toEqual([3, 2, 5, 0, 4, 6, 1])
   })

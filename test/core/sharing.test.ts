@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { numbered, untilTotal } from './jobs.ts'
+import { completed, numbered } from '../support/jobs.ts'
 
 const [a, b, c] = ['a', 'b', 'c'].map((name) => defineQueue(name))
 const PACES = { quick: () => {}, slow: () => sleep(2) }
@@ -63,8 +63,8 @@ describe.for(['fair', 'listed'])(`with queueOrder '%s'`, (queueOrder) => {
     expect(await rail.admin.stats(b)).toMatchObject({ running: concurrency, waiting: 5 })
     expect(await rail.admin.stats(a)).toMatchObject({ running: 0, waiting: 1 })
     held.open()
-    await untilTotal(rail, a, 'completed', 1)
-    await untilTotal(rail, b, 'completed', concurrency + 5)
+    await completed(rail, a, 1)
+    await completed(rail, b, concurrency + 5)
   })
 
   test(`a handler's own limit leaves the other slots to other queues`, async ({ rail }) => {
@@ -86,7 +86,7 @@ describe.for(['fair', 'listed'])(`with queueOrder '%s'`, (queueOrder) => {
     const handlers = [handle(a, work, { concurrency: 3 }), handle(b, work, { weight: 0.5 }), handle(c, work)]
     rail.work(handlers, { concurrency: 8, queueOrder })
     for (let round = 0; round < 90; round++) await rail.enqueueMany([a, b, c][round % 3], numbered(10, {}, round))
-    for (const queue of [a, b, c]) await untilTotal(rail, queue, 'completed', 300)
+    for (const queue of [a, b, c]) await completed(rail, queue, 300)
     expect(starts).toHaveLength(900)
     expect(most.all).toBeLessThanOrEqual(8)
     expect(most.a).toBeLessThanOrEqual(3)

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue } from '../../src/index.ts'
 import { expect, test, until } from '../support/index.ts'
+import { range } from '../support/jobs.ts'
 
 const jobs = defineQueue('jobs')
 
@@ -9,7 +10,7 @@ test('calls keep their order while the first of them declare the queue', async (
   proxy.delay = 10
   const far = openRail({ url: proxy.url })
   await far.ping()
-  const order = Array.from({ length: 30 }, (_, at) => at)
+  const order = range(30)
   const sent = []
   for (const at of order) {
     sent.push(far.enqueue(jobs, at))

@@ -6,7 +6,8 @@ import { inspect, promisify } from 'node:util'
 import { afterAll, beforeAll } from 'vitest'
 import { defineQueue, type Rail } from '../../src/index.ts'
 import { describe, expect, freePort, test, timed, until, type Fixtures } from '../support/index.ts'
-import { completed, jobs, LEASE, outcomes } from './jobs.ts'
+import { completed } from '../support/jobs.ts'
+import { jobs, LEASE, outcomes } from './jobs.ts'
 
 const PASSWORD = 'p@ss/w:rd-s3cret'
 const login = (port: number, password = PASSWORD) => `redis://app:${encodeURIComponent(password)}@127.0.0.1:${port}`
@@ -23,7 +24,7 @@ async function expectFullService(
   const setup = { connection, options: { lease: LEASE } }
   await Promise.all([startWorker(setup), startWorker(setup)])
   const { id } = await rail.enqueue(jobs, { block: 2.5 * LEASE })
-  await completed(rail, 1, 15_000)
+  await completed(rail, jobs, 1, 15_000)
   expect(await outcomes(rail, id)).toEqual(['completed'])
 }
 
@@ -83,7 +84,7 @@ describe.concurrent('TLS', () => {
       { lease: LEASE },
     )
     const { id } = await rail.enqueue(jobs, {})
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     expect(await outcomes(rail, id)).toEqual(['completed'])
     expect(logs).toEqual([expect.stringContaining('the redis option holds a function')])
   })
@@ -137,7 +138,7 @@ describe.concurrent('an ACL user', () => {
       { lease: LEASE },
     )
     await doomed.kill()
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     expect(logs).toEqual([expect.stringMatching(/channel/)])
   })
 
@@ -158,7 +159,7 @@ describe.concurrent('an ACL user', () => {
     // The worker has not given up.
     await server.call('ACL', 'SETUSER', 'app', `>${PASSWORD}`)
     await until(() => rail.enqueue(jobs, {}))
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
   })
 
   test.for([

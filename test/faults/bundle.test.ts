@@ -6,7 +6,8 @@ import { promisify } from 'node:util'
 import { build } from 'esbuild'
 import { afterAll, beforeAll } from 'vitest'
 import { expect, test } from '../support/index.ts'
-import { completed, jobs, LEASE, outcomes, starts } from './jobs.ts'
+import { completed } from '../support/jobs.ts'
+import { jobs, LEASE, outcomes, starts } from './jobs.ts'
 
 const run = promisify(execFile)
 const project = join(import.meta.dirname, '../..')
@@ -47,7 +48,7 @@ test.concurrent.for(['esm', 'cjs'] as const)(
     for (const app of apps) app.send('work')
     const rail = openRail({ url: server.url })
     const { id } = await rail.enqueue(jobs, { block: 5 * LEASE })
-    await completed(rail, 1, 15_000)
+    await completed(rail, jobs, 1, 15_000)
     expect(starts(...apps)).toEqual([id])
     expect(await outcomes(rail, id)).toEqual(['completed'])
     expect(apps.map(({ output }) => output)).toEqual(['', ''])

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue, typed } from '../../src/index.ts'
 import { exchange } from '../../src/redis/generated/scripts.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { completed, idleProcess, jobs } from './jobs.ts'
+import { completed, range } from '../support/jobs.ts'
+import { idleProcess, jobs } from './jobs.ts'
 
 const isSweep = (args: string[]) => args.some((arg) => arg.includes('"sweep"'))
 
@@ -18,7 +19,7 @@ describe('what a server pays for', () => {
       queues.map((queue) => queue.handle(({ data }) => held.wait().then(() => data * 2))),
       { concurrency: 100 },
     )
-    const numbers = Array.from({ length: 1000 }, (_, n) => n)
+    const numbers = range(1000)
     const answers = Promise.all(numbers.map((n) => rail.request(queues[n % 200]!, n)))
 
     await until(() => held.arrivals === 100)
@@ -59,7 +60,7 @@ describe('what a server pays for', () => {
     for (let done = 1; done <= 3; done++) {
       const commands = await server.record(async () => {
         await producer.enqueue(jobs, {})
-        await completed(producer, done, 1000)
+        await completed(producer, jobs, done, 1000)
         await sleep(200)
       })
       expect(commands.filter(isClaim).length).toBeGreaterThan(0)

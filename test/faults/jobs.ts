@@ -1,5 +1,6 @@
 import { defineQueue, typed, type Rail } from '../../src/index.ts'
 import { until, type Child } from '../support/index.ts'
+import { range } from '../support/jobs.ts'
 
 /** The queue that worker processes serve by default. A job's data is its plan: see support/worker-process.js. */
 export const jobs = defineQueue('jobs', { schema: typed<any>(), result: typed<any>() })
@@ -9,17 +10,8 @@ export const LEASE = 1000
 
 export const DURABLE = { appendonly: 'yes' }
 
-export function numbered(count: number, plan: object = {}) {
-  return Array.from({ length: count }, (_, n) => ({ data: { n, ...plan } }))
-}
-
-/** Waits until `count` jobs have completed, and returns the queue's stats. */
-export function completed(rail: Rail, count: number, within?: number) {
-  return until(async () => {
-    const stats = await rail.admin.stats(jobs)
-    return stats.totals.completed >= count && stats
-  }, within)
-}
+/** Items for `enqueueMany` that all have the same plan. */
+export const planned = (count: number, plan: object) => range(count).map(() => ({ data: plan }))
 
 export async function outcomes(rail: Rail, id: string) {
   return (await rail.admin.getJob(jobs, { id }))!.runs.map(({ outcome }) => outcome)

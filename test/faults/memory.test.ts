@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis'
 import { describe, expect, test, until } from '../support/index.ts'
-import { completed, jobs, numbered } from './jobs.ts'
-import { defineQueue } from '../../src/index.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { jobs, planned } from './jobs.ts'
 
 const padding = 'x'.repeat(1000)
 
@@ -14,7 +14,7 @@ describe.concurrent('a server short of memory', () => {
     const server = await startServer()
     const rail = openRail({ url: server.url })
     const filler = openRail({ url: server.url })
-    await filler.enqueueMany(jobs, numbered(5000, { padding }))
+    await filler.enqueueMany(jobs, planned(5000, { padding }))
     // A connection's buffers count as used memory, and so do scripts, which the worker must load into the full server.
     await filler.close()
     await until(async () => (await server.clients()).length === 0)
@@ -25,7 +25,7 @@ describe.concurrent('a server short of memory', () => {
     expect((await rail.admin.stats(jobs)).waiting).toBe(5000)
 
     await startWorker({ connection: { url: server.url }, options: { concurrency: 100 } })
-    expect((await completed(rail, 5000, 20_000)).totals.enqueued).toBe(5000)
+    expect((await completed(rail, jobs, 5000, 20_000)).totals.enqueued).toBe(5000)
     await rail.enqueue(jobs, {})
   })
 
@@ -48,7 +48,7 @@ describe.concurrent('a server short of memory', () => {
     await doomed.waitFor('dead')
     await doomed.kill()
     await startWorker({ ...setup, options: { lease: 1000 } })
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     await rail.admin.remove(jobs, { id: failing!.id })
     expect((await rail.admin.stats(jobs)).totals).toMatchObject({ failedAttempts: 2, recovered: 1, removed: 1 })
   })
@@ -56,18 +56,12 @@ describe.concurrent('a server short of memory', () => {
   test('loses nothing to volatile-lru while a cache floods it', async ({ startServer, openRail }) => {
     const server = await startServer({ maxmemory: '12mb', 'maxmemory-policy': 'volatile-lru' })
     const rail = openRail({ url: server.url })
-    const queue = defineQueue('jobs')
     const ran = new Set<string>()
-    rail.work(queue.handle(({ id }) => void ran.add(id)))
+    rail.work(jobs.handle(({ id }) => void ran.add(id)))
     const cache = new Redis(server.url)
     const sent = []
     for (let round = 0; round < 20; round++) {
-      sent.push(
-        ...(await rail.enqueueMany(
-          queue,
-          numbered(100).map((item) => ({ ...item, delay: 100 })),
-        )),
-      )
+      sent.push(...(await rail.enqueueMany(jobs, numbered(100, { delay: 100 }))))
       const flood = cache.pipeline()
       for (let n = 0; n < 100; n++) flood.set(`cache:${round}:${n}`, padding.repeat(10), 'EX', 3600)
       await flood.exec()
@@ -76,7 +70,7 @@ describe.concurrent('a server short of memory', () => {
     const lifetimes = await Promise.all(ours.map((key) => cache.ttl(key)))
     cache.disconnect()
 
-    await completed(rail, 2000)
+    await completed(rail, jobs, 2000)
     expect(Number(await server.info('evicted_keys'))).toBeGreaterThan(0)
     expect(ran).toEqual(new Set(sent.map(({ id }) => id)))
     expect(ours.filter((_, n) => lifetimes[n]! >= 0)).toEqual([])

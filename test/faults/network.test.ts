@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, gate, test, timed, until } from '../support/index.ts'
-import { completed, jobs, LEASE, numbered, outcomes, starts } from './jobs.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { jobs, LEASE, outcomes, starts } from './jobs.ts'
 
 describe.concurrent('when a reply is lost', () => {
   test('ten enqueues make ten jobs', async ({ rail, startProxy, openRail }) => {
@@ -27,7 +28,7 @@ describe.concurrent('when a reply is lost', () => {
     const enqueued = producer.enqueue(forgetful, 'only once')
     await lost
     proxy.refuse()
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     proxy.resume()
 
     expect(await enqueued).toMatchObject({ duplicate: false })
@@ -42,7 +43,7 @@ describe.concurrent('when a reply is lost', () => {
     const { id } = await rail.enqueue(jobs, 'claim me')
     await lost
 
-    expect(await timed(() => completed(rail, 1))).toBeLessThan(2000)
+    expect(await timed(() => completed(rail, jobs, 1))).toBeLessThan(2000)
     expect(runs).toBe(1)
     expect(await outcomes(rail, id)).toEqual(['completed'])
     expect((await rail.admin.stats(jobs)).totals.recovered).toBe(0)
@@ -54,13 +55,13 @@ describe.concurrent('when a reply is lost', () => {
     await rail.enqueueMany(jobs, numbered(2))
     const runs: number[] = []
     let events = 0
-    const handler = jobs.handle((job) => (runs.push(job.data.n), 'the result'))
+    const handler = jobs.handle((job) => (runs.push(job.data), 'the result'))
     openRail({ url: proxy.url })
       .work(handler, { concurrency: 1 })
       .on('completed', () => events++)
     await lost
 
-    expect((await completed(rail, 2, 2000)).totals).toMatchObject({ completed: 2, recovered: 0 })
+    expect((await completed(rail, jobs, 2, 2000)).totals).toMatchObject({ completed: 2, recovered: 0 })
     await until(() => events === 2)
     expect(runs).toEqual([0, 1])
   })
@@ -130,7 +131,7 @@ describe.concurrent('when connections break', () => {
       const rail = openRail({ url: server.socket })
       const worker = startChild(new URL('bare-worker.js', import.meta.url), { input: { url: server.url, prefix } })
       await rail.enqueue(jobs, {})
-      await completed(rail, 1)
+      await completed(rail, jobs, 1)
       const before = (
         await until(async () => {
           const all = await server.clients()
@@ -144,7 +145,7 @@ describe.concurrent('when connections break', () => {
         await server.call('CLIENT', 'KILL', 'LADDR', `127.0.0.1:${server.port}`)
       }
 
-      expect((await completed(rail, 1001)).totals).toMatchObject({ completed: 1001, recovered: 0 })
+      expect((await completed(rail, jobs, 1001)).totals).toMatchObject({ completed: 1001, recovered: 0 })
       await worker.waitFor('started', 1001)
       expect(starts(worker)).toHaveLength(1001)
       await until(async () => (await server.clients()).length === before)
@@ -184,7 +185,7 @@ describe.concurrent('when connections break', () => {
       // As if a message had been sent: the server no longer counts the worker as waiting for one.
       await until(async () => (await redis.del(`${prefix}:{jobs}:idle`)) === 1)
       await rail.enqueue(jobs, {})
-      await completed(rail, 1)
+      await completed(rail, jobs, 1)
     },
   )
 
@@ -201,7 +202,7 @@ describe.concurrent('when connections break', () => {
     await sleep(lease / 2)
     proxy.resume()
 
-    expect((await completed(rail, 1)).totals.recovered).toBe(0)
+    expect((await completed(rail, jobs, 1)).totals.recovered).toBe(0)
     expect(starts(stalled, other)).toHaveLength(1)
   })
 
@@ -227,14 +228,14 @@ describe.concurrent('when connections break', () => {
       jobs.handle(() => 'other'),
       { lease: LEASE },
     )
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     await other.stop()
     proxy.resume()
     await until(() => signal!.aborted)
     held.open()
 
     await rail.enqueue(jobs, {})
-    await completed(rail, 2)
+    await completed(rail, jobs, 2)
     expect(await rail.admin.getJob(jobs, { id })).toMatchObject({ state: 'completed', result: 'other' })
   })
 })

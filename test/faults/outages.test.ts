@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Redis } from 'ioredis'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, gate, test, timed, until } from '../support/index.ts'
-import { completed, DURABLE, jobs, LEASE, numbered, starts } from './jobs.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { DURABLE, jobs, LEASE, planned, starts } from './jobs.ts'
 
 describe.concurrent('when the server goes away', () => {
   test.for([0, 300, 4500])('an idle worker works again after %i ms', async (outage, { startServer, openRail }) => {
@@ -20,7 +21,7 @@ describe.concurrent('when the server goes away', () => {
     await server.start()
 
     await rail.enqueue(jobs, {})
-    await completed(rail, 1, 5000)
+    await completed(rail, jobs, 1, 5000)
     await until(() => worker.healthy)
   })
 
@@ -35,7 +36,7 @@ describe.concurrent('when the server goes away', () => {
     await server.start()
     const producer = openRail({ url: server.url })
     await producer.enqueue(jobs, {})
-    await completed(producer, 1, 5000)
+    await completed(producer, jobs, 1, 5000)
   })
 
   test.for(['stopped', 'frozen'])(
@@ -46,14 +47,14 @@ describe.concurrent('when the server goes away', () => {
       const workers = await Promise.all([startWorker(setup), startWorker(setup)])
       const rail = openRail({ url: server.url })
       // Some end during the outage and some after it. Free slots remain, for any job that is wrongly recovered.
-      await rail.enqueueMany(jobs, [...numbered(3, { sleep: 6 * LEASE }), ...numbered(3, { sleep: LEASE })])
+      await rail.enqueueMany(jobs, [...planned(3, { sleep: 6 * LEASE }), ...planned(3, { sleep: LEASE })])
       await until(() => starts(...workers).length === 6)
 
       await (how === 'frozen' ? server.freeze() : server.stop())
       await sleep(3 * LEASE)
       await (how === 'frozen' ? server.thaw() : server.start())
 
-      expect((await completed(rail, 6)).totals).toMatchObject({ completed: 6, recovered: 0, failedAttempts: 0 })
+      expect((await completed(rail, jobs, 6)).totals).toMatchObject({ completed: 6, recovered: 0, failedAttempts: 0 })
       expect(starts(...workers)).toHaveLength(6)
     },
   )
@@ -74,7 +75,7 @@ describe.concurrent('when the server goes away', () => {
     const producer = openRail({ url: address.url })
     openRail({ url: address.url }).work(jobs.handle(() => {}))
     await producer.enqueue(jobs, {})
-    await completed(producer, 1)
+    await completed(producer, jobs, 1)
     await until(async () => (await next.info('master_link_status')) === 'up')
     const offset = Number(await old.info('master_repl_offset'))
     await until(async () => Number(await next.info('slave_repl_offset')) >= offset)
@@ -88,7 +89,7 @@ describe.concurrent('when the server goes away', () => {
     address.pointAt(next.url)
     await enqueued
 
-    await completed(producer, 2)
+    await completed(producer, jobs, 2)
     expect(Number(await old.info('total_connections_received'))).toBeLessThan(50)
     expect(Number(await old.info('total_error_replies'))).toBeLessThan(50)
 
@@ -96,7 +97,7 @@ describe.concurrent('when the server goes away', () => {
     // The notifications have moved over too: a job starts sooner than a slow re-check would find it.
     for (let done = 3; done <= 5; done++) {
       await producer.enqueue(jobs, {})
-      await completed(producer, done, 2000)
+      await completed(producer, jobs, done, 2000)
     }
   })
 })
@@ -116,7 +117,7 @@ describe.concurrent('when the server forgets or refuses', () => {
     await rail.enqueue(jobs, {})
 
     expect(await worker.waitFor('aborted')).toMatchObject({ code: 'INTERRUPTED' })
-    expect(await completed(rail, 1)).toMatchObject({ workers: 1, totals: { enqueued: 1, completed: 1 } })
+    expect(await completed(rail, jobs, 1)).toMatchObject({ workers: 1, totals: { enqueued: 1, completed: 1 } })
     expect(await rail.admin.queues()).toEqual(['jobs'])
   })
 
@@ -146,7 +147,7 @@ describe.concurrent('when the server forgets or refuses', () => {
       const [batch] = await Promise.all([rail.enqueueMany(jobs, numbered(50)), server.call('SCRIPT', 'FLUSH')])
       sent.push(...batch.map(({ id }) => id))
     }
-    await completed(rail, 1000)
+    await completed(rail, jobs, 1000)
     expect(ran.sort()).toEqual(sent.sort())
   })
 
@@ -170,7 +171,7 @@ describe.concurrent('when the server forgets or refuses', () => {
       expect(failure.message).toMatch(reason)
       expect(failure.code).toBe('NOT_SENT')
       await enqueued
-      expect((await completed(rail, 1)).totals.enqueued).toBe(1)
+      expect((await completed(rail, jobs, 1)).totals.enqueued).toBe(1)
     },
   )
 })

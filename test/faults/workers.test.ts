@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, test, until } from '../support/index.ts'
-import { completed, jobs, LEASE, numbered, outcomes, starts } from './jobs.ts'
+import { completed } from '../support/jobs.ts'
+import { jobs, LEASE, outcomes, planned, starts } from './jobs.ts'
 
 const named = (id: string) => ({ options: { id, lease: LEASE } })
 
@@ -9,7 +10,7 @@ describe.concurrent('a live worker keeps its job', () => {
   test('while its handler spins for five leases', async ({ rail, startWorker }) => {
     const workers = await Promise.all([startWorker(named('a')), startWorker(named('b'))])
     const { id } = await rail.enqueue(jobs, { spin: 5 * LEASE })
-    await completed(rail, 1, 15_000)
+    await completed(rail, jobs, 1, 15_000)
     expect(starts(...workers)).toEqual([id])
     expect(await outcomes(rail, id)).toEqual(['completed'])
   })
@@ -41,7 +42,7 @@ describe.concurrent('a live worker keeps its job', () => {
     const input = { url, prefix, clockOffset: skew, delay: 700, data: { sleep: 2.5 * LEASE } }
     const { ids } = await startChild(new URL('skewed-producer.js', import.meta.url), { input }).waitFor('enqueued')
 
-    expect((await completed(rail, ids.length)).totals.recovered).toBe(0)
+    expect((await completed(rail, jobs, ids.length)).totals.recovered).toBe(0)
     expect(starts(...workers)).toHaveLength(ids.length)
     for (const id of ids) {
       const { enqueuedAt, dueAt, runs } = (await rail.admin.getJob(jobs, { id }))!
@@ -64,7 +65,7 @@ describe.concurrent('a job moves on', () => {
     const last = await startWorker(named('third'))
     expect(await last.waitFor('started')).toMatchObject({ id, attempt: 1 })
     last.send('release')
-    expect((await completed(rail, 1)).totals).toMatchObject({ recovered: 2, failedAttempts: 0 })
+    expect((await completed(rail, jobs, 1)).totals).toMatchObject({ recovered: 2, failedAttempts: 0 })
     expect(await outcomes(rail, id)).toEqual(['crashed', 'crashed', 'completed'])
   })
 
@@ -80,7 +81,7 @@ describe.concurrent('a job moves on', () => {
   test('at once, when its worker restarts under the same id', async ({ rail, startWorker }) => {
     const setup = { options: { id: 'pod-1', lease: '10m' } }
     const before = await startWorker(setup)
-    await rail.enqueueMany(jobs, numbered(3, { hold: true }))
+    await rail.enqueueMany(jobs, planned(3, { hold: true }))
     await before.waitFor('started', 3)
     await before.kill()
     const after = await startWorker(setup)
@@ -129,7 +130,7 @@ describe.concurrent('a job moves on', () => {
     const { id } = await rail.enqueue(jobs, { sleep: 3 * LEASE })
     await older.waitFor('started')
     await startWorker(named('twin'))
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     expect(await outcomes(rail, id)).toEqual(['crashed', 'completed'])
     expect(older.seen('error').at(-1)!.message).toContain('Give each worker its own id')
     expect(await rail.admin.workers()).toHaveLength(2)
@@ -178,7 +179,7 @@ describe.concurrent('bad jobs and bad timing', () => {
       queue.handle((job) => (job.data === 'hang' ? new Promise(() => {}) : undefined)),
       { concurrency: 3 },
     )
-    await completed(rail, 1)
+    await completed(rail, jobs, 1)
     await until(async () => (await rail.admin.stats(queue)).dead === 3)
   })
 
@@ -186,7 +187,7 @@ describe.concurrent('bad jobs and bad timing', () => {
     'a job that keeps killing workers dies, and its 20 neighbours complete',
     { timeout: 60_000 },
     async ({ rail, startChild, url, prefix }) => {
-      const healthy = numbered(20, { sleep: 30 })
+      const healthy = planned(20, { sleep: 30 })
       const sent = await rail.enqueueMany(jobs, [
         ...healthy.slice(0, 4),
         { data: { crash: true } },
@@ -215,7 +216,7 @@ describe.concurrent('bad jobs and bad timing', () => {
       const workers = await Promise.all(
         [0, 1, 2, 3, 4, 5].map((n) => startWorker({ options: { id: `w${n}`, lease, concurrency: 3 } })),
       )
-      const sent = await rail.enqueueMany(jobs, numbered(200, { sleep: 200 }))
+      const sent = await rail.enqueueMany(jobs, planned(200, { sleep: 200 }))
       // Each thaws with finished jobs to report, at a moment spread around that of their recovery.
       await Promise.all(
         workers.slice(2).map(async (worker, n) => {
@@ -228,7 +229,7 @@ describe.concurrent('bad jobs and bad timing', () => {
           }
         }),
       )
-      const { totals } = await completed(rail, 200, 30_000)
+      const { totals } = await completed(rail, jobs, 200, 30_000)
       for (const worker of workers) worker.signal('SIGTERM')
       await Promise.all(workers.map(({ exited }) => exited))
 

@@ -1,7 +1,9 @@
 import { defineQueue, PermanentError, typed } from '../../src/index.ts'
+import { HOUR } from '../../src/model/duration.ts'
 import { expect, test } from '../support/index.ts'
+import { range } from '../support/jobs.ts'
 import { FIXED_KEYS } from './fixed-keys.ts'
-import { advance, HOUR, look, range } from './watching.ts'
+import { advance, look } from './watching.ts'
 
 const options = { schema: typed<number>(), result: typed<number>(), backoff: '1d', boostAfter: '1m' } as const
 const jobs = defineQueue('jobs', { ...options, groups: { ordered: true, rate: { limit: 50, per: '1m' } } })

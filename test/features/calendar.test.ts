@@ -1,12 +1,11 @@
 import fc from 'fast-check'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { checkSchedule, planTick, type Schedule, ticksOf } from '../../src/model/calendar.ts'
+import { DAY, MINUTE } from '../../src/model/duration.ts'
 
 const at = (text: string) => Date.parse(`${text}Z`)
 const show = (ms: number) => new Date(ms).toISOString().slice(5, 16)
 const timeZone = 'America/New_York'
-const MINUTE = 60_000
-const DAY = 1440 * MINUTE
 // New York's clocks go from 02:00 to 03:00, and from 02:00 back to 01:00.
 const CHANGES = [at('2027-03-14T07:00'), at('2027-11-07T06:00')]
 

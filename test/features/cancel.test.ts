@@ -1,6 +1,8 @@
 import { defineQueue, typed } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, completes, HOUR, look, MINUTE, reaches, stateOf } from './watching.ts'
+import { completed, untilState } from '../support/jobs.ts'
+import { advance, look, stateOf } from './watching.ts'
 
 const jobs = defineQueue('jobs', { schema: typed<any>() })
 
@@ -33,7 +35,7 @@ test('a running job is aborted in another process, and its neighbour goes on', a
   expect(await rail.cancel(jobs, { id: job!.id })).toBe(true)
   expect(await worker.waitFor('aborted', 1, 2000)).toMatchObject({ id: job!.id, code: 'CANCELLED' })
   worker.send('release')
-  await reaches(rail, jobs, neighbour!, 'completed')
+  await untilState(rail, jobs, neighbour!.id, 'completed')
   expect(await rail.admin.getJob(jobs, { id: job!.id })).toMatchObject({
     state: 'cancelled',
     runs: [{ outcome: 'cancelled' }],
@@ -107,7 +109,7 @@ for (const options of [{ key: 'k' }, { group: 'g' }]) {
     await look(worker)
     expect(seen).toEqual(['stranger'])
     held.open()
-    await completes(rail, hasty, shared === 'key' ? 2 : 3)
+    await completed(rail, hasty, shared === 'key' ? 2 : 3)
     expect(seen[1]).toBe('deaf')
   })
 }
@@ -119,7 +121,7 @@ test('reschedule moves a job later, and wakes a worker when it moves it sooner',
   await look(rail.work(jobs.handle(() => {})))
   expect(await rail.admin.getJob(jobs, { id })).toMatchObject({ state: 'delayed', dueAt: at, nextRunAt: at })
   await rail.reschedule(jobs, { id }, { delay: 20 })
-  await completes(rail, jobs, 1, 2000)
+  await completed(rail, jobs, 1, 2000)
 })
 
 test('reschedule leaves a running job alone, and the dueAt of a retry', async ({ rail }) => {

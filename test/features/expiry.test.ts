@@ -1,6 +1,8 @@
 import { defineQueue } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, completes, HOUR, look, MINUTE, numbered, reaches, stateOf } from './watching.ts'
+import { collect, completed, numbered, untilState } from '../support/jobs.ts'
+import { advance, look, stateOf } from './watching.ts'
 
 const jobs = defineQueue('jobs', { backoff: '40m' })
 
@@ -10,8 +12,8 @@ test('expiresIn counts from when the job was first due', async ({ rail }) => {
   const moved = await rail.enqueue(jobs, 'moved', { expiresIn: '1h' })
   await rail.reschedule(jobs, { id: moved.id }, { delay: '1h' })
   await advance(rail, 90 * MINUTE)
-  const seen: unknown[] = []
-  await look(rail.work(jobs.handle((job) => void seen.push(job.data))))
+  const { seen, worker } = collect(rail, jobs)
+  await look(worker)
   expect(seen).toEqual(['delayed', 'moved'])
   expect(await stateOf(rail, jobs, late)).toBe('expired')
   expect((await rail.admin.stats(jobs)).totals.expired).toBe(1)
@@ -43,7 +45,7 @@ test('a run that has started in time may finish', async ({ rail }) => {
   await advance(rail, HOUR)
   expect((await rail.enqueue(jobs, 2, { key: 'k' })).duplicate).toBe(true)
   held.open()
-  await reaches(rail, jobs, job, 'completed')
+  await untilState(rail, jobs, job.id, 'completed')
 })
 
 test('a job that can no longer start does not swallow a new one with its key', async ({ rail }) => {
@@ -59,6 +61,6 @@ test.for([{}, { group: 'g' }])('a backlog of expired jobs %j uses up no rate', a
   await rail.enqueueMany(slow, [...numbered(1200, { ...options, expiresIn: '1m' }), { data: 'fresh', ...options }])
   await advance(rail, HOUR)
   rail.work(slow.handle(() => {}))
-  await completes(rail, slow, 1)
+  await completed(rail, slow, 1)
   expect((await rail.admin.stats(slow)).totals.expired).toBe(1200)
 })

@@ -1,8 +1,10 @@
 import { setImmediate as turn } from 'node:timers/promises'
 import { defineQueue, PermanentError } from '../../src/index.ts'
+import { HOUR } from '../../src/model/duration.ts'
 import { exchange } from '../../src/redis/exchange.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, busiest, completes, HOUR, look, numbered, range } from './watching.ts'
+import { collect, completed, numbered, range } from '../support/jobs.ts'
+import { advance, busiest, look, startTimes } from './watching.ts'
 
 const ordered = defineQueue('jobs', { groups: { ordered: true }, backoff: '1h' })
 
@@ -19,9 +21,8 @@ test('calls that are not awaited join their group in the order that they were ma
   const calls = range(3500).map((n) => rail.enqueue(ordered, n, { group: 'a' }))
   await turn()
   await Promise.all([...calls, rail.enqueue(ordered, 3500, { group: 'a' })])
-  const seen: unknown[] = []
-  rail.work(ordered.handle((job) => void seen.push(job.data)))
-  await completes(rail, ordered, 3502)
+  const { seen } = collect(rail, ordered)
+  await completed(rail, ordered, 3502)
   expect(seen).toEqual([-1, ...range(3501)])
 })
 
@@ -34,8 +35,7 @@ test('a record that was deleted from outside does not block its group', async ({
   skipLedgerCheck()
   const [first] = await rail.enqueueMany(ordered, numbered(3, { group: 'a' }))
   expect(await redis.hdel(`${prefix}:{jobs}:jobs`, first.id)).toBe(1)
-  const seen: unknown[] = []
-  rail.work(ordered.handle((job) => void seen.push(job.data)))
+  const { seen } = collect(rail, ordered)
   await until(() => seen.length === 2, 1000)
   expect(seen).toEqual([1, 2])
 })
@@ -55,7 +55,7 @@ test('each group has its own concurrency, across workers', async ({ rail, openRa
       .join(''),
   ).toBe('---aabb')
   held.open()
-  await completes(rail, queue, 13)
+  await completed(rail, queue, 13)
 })
 
 test('four workers keep 10,000 jobs of a group in order through a failure, and a small group finishes early', async ({
@@ -78,7 +78,7 @@ test('four workers keep 10,000 jobs of a group in order through a failure, and a
     if (group === 'A' && data === 2 && attempt === 1) throw new Error('once')
   })
   for (const _ of range(4)) openRail().work(handler)
-  await completes(rail, queue, 10_005, 85_000)
+  await completed(rail, queue, 10_005, 85_000)
   expect(seen).toEqual({ A: [0, 1, 2, ...range(10_000).slice(2)], B: range(5) })
   expect(overlaps).toBe(0)
   expect(doneBeforeB).toBeLessThan(100)
@@ -94,10 +94,8 @@ test('ten groups each keep to their own rate on three workers, and together go t
     queue,
     range(40).map((data) => ({ data, group: String(data % 10) })),
   )
-  await completes(rail, queue, 40)
-  const starts = await Promise.all(
-    added.map(async ({ id }) => +(await rail.admin.getJob(queue, { id }))!.runs[0]!.startedAt),
-  )
+  await completed(rail, queue, 40)
+  const starts = await startTimes(rail, queue, added)
   for (const group of range(10))
     expect(
       busiest(
@@ -161,8 +159,8 @@ test('a job joins its group when first due, even with no worker up and more over
     { data: 'after', group: 'g' },
     { data: 'last', group: 'g' },
   ])
-  const seen: unknown[] = []
-  await look(rail.work(ordered.handle((job) => void seen.push(job.data))))
+  const { seen, worker } = collect(rail, ordered)
+  await look(worker)
   expect(seen).toEqual(['before', ...range(600), 'after', 'last'])
 })
 

@@ -1,12 +1,14 @@
 import { defineQueue, PermanentError, typed } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, completes, HOUR, look, MINUTE, numbered, range, reaches, stateOf } from './watching.ts'
+import { collect, completed, numbered, range, untilState } from '../support/jobs.ts'
+import { advance, look, stateOf } from './watching.ts'
 
 const jobs = defineQueue('jobs', { schema: typed<any>(), backoff: '1h' })
 const replace = { key: 'k', onDuplicate: 'replace' } as const
 
-test.for([0, 1000])('a key is taken until its job ends, with a history of %i', async (completed, { rail }) => {
-  const queue = defineQueue('jobs', { keep: { completed } })
+test.for([0, 1000])('a key is taken until its job ends, with a history of %i', async (kept, { rail }) => {
+  const queue = defineQueue('jobs', { keep: { completed: kept } })
   const first = await rail.enqueue(queue, 1, { key: 'k', delay: '1h' })
   const duplicate = { id: first.id, duplicate: true }
   expect(await rail.enqueue(queue, 'delayed', { key: 'k' })).toEqual(duplicate)
@@ -18,9 +20,9 @@ test.for([0, 1000])('a key is taken until its job ends, with a history of %i', a
   await until(() => held.arrivals)
   expect(await rail.enqueue(queue, 'running', { key: 'k' })).toEqual(duplicate)
   held.open()
-  await completes(rail, queue, 1)
+  await completed(rail, queue, 1)
   expect(await rail.enqueue(queue, 3, { key: 'k' })).toMatchObject({ duplicate: false })
-  await completes(rail, queue, 2)
+  await completed(rail, queue, 2)
   expect(seen).toEqual([
     ['k', 1],
     ['k', 3],
@@ -50,7 +52,7 @@ test('any text is a key, and each queue has its own', async ({ rail }) => {
 test('a dead job frees its key, and is not retried while another has it', async ({ rail }) => {
   const worker = rail.work(jobs.handle(() => Promise.reject(new PermanentError('no'))))
   const dead = await rail.enqueue(jobs, 1, { key: 'k' })
-  await reaches(rail, jobs, dead, 'dead')
+  await untilState(rail, jobs, dead.id, 'dead')
   await worker.stop()
   expect((await rail.enqueue(jobs, 2, { key: 'k' })).duplicate).toBe(false)
   expect(await rail.admin.retry(jobs, { all: true })).toEqual({ retried: 0, keyTaken: [dead.id] })
@@ -65,7 +67,7 @@ test.for(['completed', 'dead'])(
     const worker = rail.work(jobs.handle(() => (state === 'dead' ? Promise.reject(new PermanentError('no')) : 1)))
     const options = { key: 'k', holdKey: '1h' } as const
     const first = await rail.enqueue(jobs, 1, options)
-    await reaches(rail, jobs, first, state)
+    await untilState(rail, jobs, first.id, state)
     await advance(rail, 59 * MINUTE, worker)
     expect(await rail.enqueue(jobs, 2, options)).toEqual({ id: first.id, duplicate: true })
     await advance(rail, 2 * MINUTE, worker)
@@ -81,8 +83,7 @@ test('an unfinished job keeps its key after holdKey has run out', async ({ rail 
 })
 
 test('replace takes the new data and due time, and keeps the id, group and priority', async ({ rail }) => {
-  const seen: unknown[] = []
-  const worker = rail.work(jobs.handle((job) => void seen.push(job.data)))
+  const { seen, worker } = collect(rail, jobs)
   const { id } = await rail.enqueue(jobs, 'x'.repeat(10_000), { ...replace, delay: '1h', group: 'a', priority: 5 })
   await advance(rail, 40 * MINUTE, worker)
   expect(await rail.enqueue(jobs, 'new', { ...replace, delay: '1h', group: 'b', priority: 1 })).toEqual({
@@ -112,7 +113,7 @@ test('replace clears attempts and steps', async ({ rail }) => {
   await rail.enqueue(jobs, 1, replace)
   await look(worker)
   await rail.enqueue(jobs, 2, replace)
-  await completes(rail, jobs, 1)
+  await completed(rail, jobs, 1)
   expect(seen).toEqual([
     [1, 1],
     [1, 2],
@@ -140,7 +141,7 @@ test.for(['completed', 'cancelled'])(
     await rail.enqueue(jobs, 'other')
     await until(() => held.arrivals === 2)
     held.open()
-    await reaches(rail, jobs, second, 'completed')
+    await untilState(rail, jobs, second.id, 'completed')
     await advance(rail, 2 * HOUR, worker)
     expect(seen.filter((event) => !event.includes('other'))).toEqual(['start 1', 'end 1', 'start 3', 'end 3'])
     expect(await stateOf(rail, jobs, first)).toBe(state)

@@ -1,7 +1,9 @@
 import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue, type Queue, type Rail } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, busiest, completes, HOUR, look, MINUTE, numbered, range, stateOf } from './watching.ts'
+import { collect, completed, numbered, range } from '../support/jobs.ts'
+import { advance, busiest, look, startTimes, stateOf } from './watching.ts'
 
 const jobs = defineQueue('jobs')
 
@@ -20,7 +22,7 @@ test('globalConcurrency holds across workers, and is used in full', async ({ rai
   })
   await look(...range(3).map(() => openRail().work(handler, { concurrency: 2 })))
   await rail.enqueueMany(queue, numbered(200))
-  await completes(rail, queue, 200)
+  await completed(rail, queue, 200)
   expect(most).toBe(3)
 })
 
@@ -35,12 +37,8 @@ test.for([{ globalConcurrency: 1 }, { groups: { concurrency: 1 } }, { groups: { 
       await victim.waitFor('started')
       await victim.kill()
     }
-    const seen: unknown[] = []
-    rail.work(
-      queue.handle((job) => void seen.push(job.data)),
-      { id: 'pod' },
-    )
-    await completes(rail, queue, 3)
+    const { seen } = collect(rail, queue, { id: 'pod' })
+    await completed(rail, queue, 3)
     expect(seen).toEqual(options.groups ? [{ hold: true }, 0, 1] : expect.arrayContaining([{ hold: true }, 0, 1]))
   },
 )
@@ -55,7 +53,7 @@ test('a slot that a stopping worker frees goes to another at once', async ({ rai
   const stopped = leaving.stop()
   held.open()
   await stopped
-  await completes(rail, queue, 2, 2000)
+  await completed(rail, queue, 2, 2000)
 })
 
 test('rate is a sliding window, in which retries count', async ({ rail }) => {
@@ -82,10 +80,8 @@ test('rate holds across workers, which wake when it allows', async ({ rail, open
     ),
   )
   const added = await rail.enqueueMany(queue, numbered(25))
-  await completes(rail, queue, 25, 3000)
-  const starts = await Promise.all(
-    added.map(async ({ id }) => +(await rail.admin.getJob(queue, { id }))!.runs[0]!.startedAt),
-  )
+  await completed(rail, queue, 25, 3000)
+  const starts = await startTimes(rail, queue, added)
   expect(busiest(starts, 200)).toBe(5)
 })
 
@@ -170,7 +166,7 @@ test('pause lets running jobs finish and starts none; resume wakes the worker', 
   await look(worker)
   expect(await rail.admin.stats(jobs)).toMatchObject({ paused: true, waiting: 2, totals: { completed: 1 } })
   await rail.admin.resume(jobs)
-  await completes(rail, jobs, 3, 2000)
+  await completed(rail, jobs, 3, 2000)
 })
 
 function postponeOnce(rail: Rail, queue: Queue, hold?: 'group' | 'queue') {
@@ -210,6 +206,6 @@ test.for(['group', 'queue'] as const)(
     await rail.cancel(jobs, { id })
     await leaving.stop()
     openRail().work(jobs.handle(() => {}))
-    await completes(rail, jobs, 1, 3000)
+    await completed(rail, jobs, 1, 3000)
   },
 )

@@ -1,7 +1,8 @@
 import { vi } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { completes, look, reaches } from './watching.ts'
+import { completed, untilState } from '../support/jobs.ts'
+import { look } from './watching.ts'
 
 // A worker counts these 30 s by its own timer, which the server's clock does not move. Here the test ends them.
 const timers = vi.hoisted(() => [] as (() => void)[])
@@ -22,7 +23,7 @@ test('a handler that never settles after its timeout holds its group for 30 s, a
   await look(worker)
   expect(await rail.admin.stats(jobs)).toMatchObject({ waiting: 1, dead: 0 })
   timers[0]!()
-  await completes(rail, jobs, 1)
+  await completed(rail, jobs, 1)
   expect((await rail.admin.stats(jobs)).dead).toBe(1)
 })
 
@@ -42,7 +43,7 @@ test('a handler that outlasts the close of its rail is interrupted, and counts a
   await closing.close({ grace: 0 })
 
   rail.work(jobs.handle(() => {}))
-  await reaches(rail, jobs, job, 'completed')
+  await untilState(rail, jobs, job.id, 'completed')
   const { runs } = (await rail.admin.getJob(jobs, { id: job.id }))!
   expect(runs.map(({ outcome }) => outcome)).toEqual(['interrupted', 'completed'])
 })

@@ -1,19 +1,16 @@
 import { defineQueue, type Queue, type Rail } from '../../src/index.ts'
+import { HOUR } from '../../src/model/duration.ts'
 import { expect, test } from '../support/index.ts'
-import { advance, HOUR, look, numbered, range } from './watching.ts'
+import { collect, numbered, range } from '../support/jobs.ts'
+import { advance, look } from './watching.ts'
 
 const jobs = defineQueue('jobs')
 const boosted = defineQueue('jobs', { boostAfter: '1m' })
 const many = (count: number, data: string, options: object = {}) => range(count).map(() => ({ data, ...options }))
 
 async function order(rail: Rail, queue: Queue, concurrency = 1) {
-  const seen: unknown[] = []
-  await look(
-    rail.work(
-      queue.handle((job) => void seen.push(job.data)),
-      { concurrency },
-    ),
-  )
+  const { seen, worker } = collect(rail, queue, { concurrency })
+  await look(worker)
   return seen
 }
 

@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { defineQueue, type Reply, typed } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, completes, HOUR, look, MINUTE, numbered, range } from './watching.ts'
+import { completed, numbered, range } from '../support/jobs.ts'
+import { advance, look } from './watching.ts'
 
 const jobs = defineQueue('jobs', { schema: typed<any>(), keep: { completed: 0 } })
 const replies = defineQueue('replies', { schema: typed<Reply>() })
@@ -158,7 +160,7 @@ test('replyTo receives every kind of ending', async ({ rail }) => {
     ),
     replies.handle(({ data }) => void received.set(data.id, data)),
   ])
-  await completes(rail, replies, 5)
+  await completed(rail, replies, 5)
   expect(sent.map(({ id }) => received.get(id))).toMatchObject([
     { ok: true, result: new Date(5) },
     { ok: false, error: { name: 'RangeError', message: 'no' } },
@@ -181,7 +183,7 @@ test('each reply arrives once, though workers race to relay it, connections are 
   await rail.enqueueMany(jobs, numbered(300, { replyTo: small }))
   const handler = jobs.handle(({ data }) => data % 100 === 50 && proxy.cut())
   for (const _ of range(3)) openRail({ url: proxy.url }).work(handler)
-  await completes(rail, jobs, 300)
+  await completed(rail, jobs, 300)
   await until(async () => (await redis.exists(`${prefix}:{jobs}:outbox`)) === 0)
   expect((await rail.admin.stats(small)).totals.enqueued).toBe(301)
 })
@@ -222,7 +224,7 @@ test('a worker that stops amid a backlog of replies leaves, and another relays t
     source.handle(() => {}),
     { concurrency: 500 },
   )
-  await completes(rail, source, 2000)
+  await completed(rail, source, 2000)
   await far.close()
   expect(await rail.admin.workers()).toEqual([])
 

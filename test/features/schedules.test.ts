@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { defineQueue, PermanentError, type Rail, typed } from '../../src/index.ts'
+import { HOUR, MINUTE } from '../../src/model/duration.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { advance, completes, HOUR, look, MINUTE, range } from './watching.ts'
+import { completed, range } from '../support/jobs.ts'
+import { advance, look } from './watching.ts'
 
 const jobs = defineQueue('jobs', { schema: typed<any>() })
 const listed = async (rail: Rail) => (await rail.admin.schedules(jobs))[0]!
@@ -88,7 +90,7 @@ test('missed ticks run one after another, up to the latest 1,000', async ({ rail
   await until(() => held.arrivals)
   expect((await rail.admin.stats(jobs)).totals.enqueued).toBe(1)
   held.open()
-  await completes(rail, jobs, 1000, 25_000)
+  await completed(rail, jobs, 1000, 25_000)
   expect(ticks).toEqual(range(1000).map((hour) => first + (200 + hour) * HOUR))
   expect((await listed(rail)).skipped).toBe(200)
 })

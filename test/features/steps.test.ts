@@ -1,7 +1,8 @@
 import { setImmediate as turn } from 'node:timers/promises'
 import { defineQueue, type Job, type Rail } from '../../src/index.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { completes, look, range } from './watching.ts'
+import { completed, range } from '../support/jobs.ts'
+import { look } from './watching.ts'
 
 const jobs = defineQueue('jobs', { backoff: 0, attempts: 3 })
 
@@ -68,7 +69,7 @@ test('steps outlast a worker that is taken for dead, which can then record none'
     await step('b', () => 'fresh')
   })
   rail.work(second, { id: 'pod' })
-  await completes(rail, jobs, 1)
+  await completed(rail, jobs, 1)
   expect(calls).toEqual(['a'])
   expect((await rail.admin.getJob(jobs, { id }))!.steps).toMatchObject([{ result: 1 }, { result: 'fresh' }])
 })

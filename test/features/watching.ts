@@ -2,9 +2,6 @@ import type { Queue, Rail, Worker } from '../../src/index.ts'
 import type { QueueWorker } from '../../src/worker/worker.ts'
 import { until } from '../support/index.ts'
 
-export const MINUTE = 60_000
-export const HOUR = 60 * MINUTE
-
 /** Makes each worker look at its queues, and resolves when none has anything left to run. */
 export async function look(...workers: Worker[]) {
   await until(() => workers.every(({ healthy }) => healthy))
@@ -28,18 +25,10 @@ export async function stateOf(rail: Rail, queue: Queue, { id }: { id: string }) 
   return (await rail.admin.getJob(queue, { id }))?.state
 }
 
-export function reaches(rail: Rail, queue: Queue, job: { id: string }, state: string) {
-  return until(async () => (await stateOf(rail, queue, job)) === state)
+/** When the server first started each of these jobs. */
+export function startTimes(rail: Rail, queue: Queue, jobs: { id: string }[]) {
+  return Promise.all(jobs.map(async ({ id }) => +(await rail.admin.getJob(queue, { id }))!.runs[0]!.startedAt))
 }
-
-export function completes(rail: Rail, queue: Queue, count: number, within?: number) {
-  return until(async () => (await rail.admin.stats(queue)).totals.completed === count, within)
-}
-
-export const range = (length: number) => Array.from({ length }, (_, at) => at)
-
-/** Items for `enqueueMany`, whose data counts from 0. */
-export const numbered = (length: number, options: object = {}) => range(length).map((data) => ({ data, ...options }))
 
 /** The most of these times that fall in any one span. */
 export const busiest = (times: number[], span: number) =>

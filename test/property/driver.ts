@@ -1,6 +1,7 @@
 // Does each operation to a real queue, through the verbs of src/redis, and to the model, and compares the two.
 import assert from 'node:assert/strict'
 import { defineQueue, type Rail } from '../../src/index.ts'
+import { HOUR } from '../../src/model/duration.ts'
 import { newId } from '../../src/model/ids.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { declareQueue, serverTime } from '../../src/redis/catalogue.ts'
@@ -8,7 +9,7 @@ import { readCounts, readJob, removeJobs, retryJobs, setPaused } from '../../src
 import { addJobs, cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox } from '../../src/redis/producing.ts'
 import type { Store } from '../../src/redis/store.ts'
 import { isUnfinished, type Job, Model } from './model.ts'
-import { choose, COMPLETED, HOUR, type NewJob, type Operation, type Rules } from './operations.ts'
+import { choose, COMPLETED, type NewJob, type Operation, type Rules } from './operations.ts'
 import { Workers } from './workers.ts'
 
 const LARGE = 'x'.repeat(5000)

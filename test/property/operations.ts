@@ -1,8 +1,7 @@
 // What the property test may do to a queue. Times are in hours, so that the real time that a case takes cannot matter,
 // and whatever runs out does so on the half hour, when the clock never stands.
 import fc from 'fast-check'
-
-export const HOUR = 3_600_000
+import { HOUR } from '../../src/model/duration.ts'
 
 const sometimes = <T>(value: fc.Arbitrary<T>, oneIn = 3) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary: value, weight: 1 })

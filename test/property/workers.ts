@@ -1,13 +1,14 @@
 // The workers of the property test: the calls that real ones make, at the moments that the test picks.
 import assert from 'node:assert/strict'
 import type { Queue } from '../../src/index.ts'
+import { HOUR } from '../../src/model/duration.ts'
 import { exchange, type ExchangeRequest, type Note, recoverEpoch, writeNotes } from '../../src/redis/exchange.ts'
 import { readJob } from '../../src/redis/operating.ts'
 import type { Store } from '../../src/redis/store.ts'
 import { type Claim, ClaimedRun } from '../../src/worker/claim.ts'
 import { gather } from '../../src/worker/reporting.ts'
 import type { Job, Model } from './model.ts'
-import { choose, COMPLETED, type Ending, HOUR, type Operation } from './operations.ts'
+import { choose, COMPLETED, type Ending, type Operation } from './operations.ts'
 
 interface Run {
   job: Job

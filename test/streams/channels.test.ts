@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { defineChannel, defineQueue } from '../../src/index.ts'
 import { expect, freePort, test, until } from '../support/index.ts'
-import { range } from './observe.ts'
+import { range } from '../support/jobs.ts'
 
 const cache = defineChannel<any>('cache')
 

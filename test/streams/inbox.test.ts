@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { defineQueue, type Rail } from '../../src/index.ts'
 import { describe, expect, gate, test as base, timed, until } from '../support/index.ts'
-import { completed, gather, range } from './observe.ts'
+import { collect, completed, listAll, range } from '../support/jobs.ts'
 
 const emails = defineQueue<any>('emails')
 const items = (count: number, from = 0, type = 'email') => range(count, from).map((n) => JSON.stringify({ type, n }))
@@ -11,20 +11,12 @@ const drained = (rail: Rail, within?: number) =>
   until(async () => (await rail.admin.inboxes())[0]!.waiting === 0, within)
 
 /** The `n` of each waiting job, in the order that they will start. */
-async function waitingNumbers(rail: Rail, queue = 'emails') {
-  const numbers: number[] = []
-  let cursor: string | undefined
-  do {
-    const page = await rail.admin.listJobs(queue, { state: 'waiting', limit: 1000, cursor })
-    for (const job of page.jobs) numbers.push((job.data as any).n)
-    cursor = page.cursor
-  } while (cursor)
-  return numbers
-}
+const waitingNumbers = async (rail: Rail) =>
+  (await listAll(rail, emails, { state: 'waiting', limit: 1000 })).map(({ n }) => n)
 
 test('routes by type, and parses with the schema of the queue', async ({ rail, redis, list }) => {
   const strict = defineQueue('strict', { schema: z.strictObject({ at: z.coerce.date() }) })
-  const [plain, parsed] = [gather(rail, emails), gather(rail, strict)]
+  const [plain, parsed] = [collect(rail, emails), collect(rail, strict)]
   rail.inbox(list, { email: emails, mail: emails, resize: strict })
   await redis.lpush(list, '{"type":"email","to":"é"}', '{"type":"resize","at":5}', '\uFEFF {"type":"mail"}\r\n')
   await Promise.all([completed(rail, emails, 2), completed(rail, strict, 1)])
@@ -82,7 +74,7 @@ describe('none is lost or doubled', () => {
       expect(await redis.llen(list)).toBe(1500)
       expect((await rail.admin.stats(emails)).waiting).toBe(dieAt === 'enqueued' ? 1000 : 0)
       // The jobs may even have come and gone.
-      const { seen } = gather(rail, defineQueue<any>('emails', { keep: { completed: 0 } }), { concurrency: 100 })
+      const { seen } = collect(rail, defineQueue<any>('emails', { keep: { completed: 0 } }), { concurrency: 100 })
       rail.inbox(list, { email: emails })
       await drained(rail, 6000)
       expect((await completed(rail, emails, 2500)).totals.enqueued).toBe(2500)
@@ -201,7 +193,7 @@ test('a full queue holds up the list, which then goes on in order', async ({ rai
   await until(() => logs.length)
   expect(logs).toEqual([expect.stringMatching(/is held up.*maxWaiting/)])
   expect(await waitingNumbers(rail)).toEqual(range(10))
-  const { seen } = gather(rail, small)
+  const { seen } = collect(rail, small)
   await completed(rail, small, 25)
   expect(seen.map(({ n }) => n)).toEqual(range(25))
 })
@@ -218,7 +210,7 @@ test('a list that has filled the server is drained, no faster than workers take 
   rail.inbox('jobs', { email: emails })
   await until(() => logs.some((line) => /is held up.*maxmemory/.test(line)))
   expect((await rail.admin.stats(emails)).waiting).toBe(1000)
-  const { seen } = gather(rail, emails, { concurrency: 100 })
+  const { seen } = collect(rail, emails, { concurrency: 100 })
   await completed(rail, emails, 3000)
   expect(seen.map(({ n }) => n)).toEqual(range(3000))
 })

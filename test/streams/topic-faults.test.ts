@@ -1,7 +1,8 @@
 import type { Redis } from 'ioredis'
 import { defineTopic } from '../../src/index.ts'
 import { describe, expect, gate, test, timed, until } from '../support/index.ts'
-import { completed, gather, groupInfo, numbered, range, sorted, streamKey } from './observe.ts'
+import { collect, completed, numbered, range, sorted } from '../support/jobs.ts'
+import { groupInfo, streamKey } from './stream.ts'
 
 const orders = defineTopic<number>('orders')
 const billing = orders.subscription('billing', { from: 'now' })
@@ -18,7 +19,7 @@ test('the entries of 50 killed subscribers are taken over, with nothing more pub
   const input = { connection: { url, prefix }, count: 25, each: 2 }
   const children = range(2).map(() => startChild(new URL('subscriber-process.js', import.meta.url), { input }))
   for (const child of children) await child.waitFor('holding', 50, 20_000)
-  const { seen, worker } = gather(rail, billing)
+  const { seen, worker } = collect(rail, billing)
   await until(() => worker.healthy)
   expect(await groupInfo(redis, streamKey(prefix), 'billing')).toMatchObject({ pending: 100, lag: 0 })
 
@@ -89,14 +90,14 @@ describe('after five events are finished and five are unread', () => {
     if (/cursor|stream/.test(name)) skipLedgerCheck()
     await rail.subscribe(billing)
     await rail.publishMany(orders, numbered(5))
-    const before = gather(rail, billing)
+    const before = collect(rail, billing)
     await completed(rail, billing, 5)
     await before.worker.stop()
-    await rail.publishMany(orders, numbered(5, 5))
+    await rail.publishMany(orders, numbered(5, {}, 5))
 
     await damage(redis, streamKey(prefix), `${prefix}:{orders}`)
-    await rail.publishMany(orders, numbered(5, 10))
-    const { seen, worker } = gather(rail, billing, { concurrency: 2 })
+    await rail.publishMany(orders, numbered(5, {}, 10))
+    const { seen, worker } = collect(rail, billing, { concurrency: 2 })
     await until(() => seen.includes(14))
     await worker.stop()
     expect(sorted(seen)).toEqual(expected)
@@ -113,7 +114,7 @@ test('events that are deleted unread show as unaccounted', async ({ rail, redis,
   const events = await rail.publishMany(orders, numbered(10))
   await redis.xdel(streamKey(prefix), events[0]!.id, events[4]!.id, events[9]!.id)
   expect(await rail.admin.stats(billing)).toMatchObject({ waiting: 7, unaccounted: 3 })
-  gather(rail, billing)
+  collect(rail, billing)
   expect(await completed(rail, billing, 7)).toMatchObject({ waiting: 0, unaccounted: 3 })
   expect(await rail.admin.reconcile(billing)).toBe(3)
 })
@@ -153,14 +154,14 @@ describe('with three events pending', () => {
 
   pending('a subscription that loses all its keys reads them again', async ({ rail, redis, base }) => {
     await redis.del(await redis.keys(`${base}*`))
-    const { seen } = gather(rail, billing)
+    const { seen } = collect(rail, billing)
     await completed(rail, billing, 3)
     expect(sorted(seen)).toEqual(range(3))
   })
 
   pending('jobs deleted from outside do not hold back trimming', async ({ rail, redis, prefix, base }) => {
     await redis.del(`${base}jobs`, `${base}waiting`)
-    gather(rail, billing)
+    collect(rail, billing)
     await until(async () => (await redis.xlen(streamKey(prefix))) === 0)
     expect(await rail.admin.reconcile(billing)).toBe(3)
   })
@@ -174,7 +175,7 @@ test('after the server loses everything, a worker gets what was published before
   const server = await startServer()
   const proxy = await startProxy(server.url)
   const rail = openRail({ url: server.url })
-  const { seen, worker } = gather(openRail({ url: proxy.url }), billing)
+  const { seen, worker } = collect(openRail({ url: proxy.url }), billing)
   await until(() => worker.healthy)
   proxy.refuse()
   await server.call('FLUSHALL')

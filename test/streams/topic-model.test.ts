@@ -1,7 +1,8 @@
 import fc from 'fast-check'
 import { defineTopic } from '../../src/index.ts'
 import { expect, test, until } from '../support/index.ts'
-import { gather, groupInfo, numbered, range, sorted, streamKey } from './observe.ts'
+import { collect, numbered, range, sorted } from '../support/jobs.ts'
+import { groupInfo, streamKey } from './stream.ts'
 
 const KEEP = 4
 const name = fc.constantFrom('a', 'b')
@@ -30,7 +31,7 @@ test('any series of publishing, seeking, working and unsubscribing agrees with a
 
     for (const next of steps) {
       if (next.does === 'publish') {
-        await rail.publishMany(topic, numbered(next.count, published))
+        await rail.publishMany(topic, numbered(next.count, {}, published))
         published += next.count
       } else if (next.does === 'subscribe') {
         await rail.subscribe(subscription(next.name, next.from))
@@ -44,7 +45,7 @@ test('any series of publishing, seeking, working and unsubscribing agrees with a
         cursors.set(next.name, next.from === 'start' ? oldest : published)
       } else {
         const expected = range(published - cursors.get(next.name)!, cursors.get(next.name))
-        const { seen, worker } = gather(rail, subscription(next.name), { concurrency: 3 })
+        const { seen, worker } = collect(rail, subscription(next.name), { concurrency: 3 })
         await until(() => seen.length >= expected.length)
         await worker.stop()
         expect(sorted(seen)).toEqual(expected)
@@ -63,6 +64,6 @@ test('any series of publishing, seeking, working and unsubscribing agrees with a
     }
   })
   // An idle worker keeps the heartbeat's thread up, so that the others start quickly.
-  gather(rail, defineTopic('idle').subscription('idle', { from: 'now' }))
+  collect(rail, defineTopic('idle').subscription('idle', { from: 'now' }))
   await fc.assert(agrees, { seed: 5, numRuns: 40, endOnFailure: true })
 })

@@ -1,7 +1,8 @@
 import { z } from 'zod'
 import { defineTopic, PermanentError } from '../../src/index.ts'
 import { describe, expect, gate, test, timed, until } from '../support/index.ts'
-import { completed, gather, groupInfo, numbered, range, sorted, streamKey } from './observe.ts'
+import { collect, completed, numbered, range, sorted } from '../support/jobs.ts'
+import { groupInfo, streamKey } from './stream.ts'
 
 const orders = defineTopic<any>('orders')
 const billing = orders.subscription('billing', { from: 'start' })
@@ -9,7 +10,7 @@ const billing = orders.subscription('billing', { from: 'start' })
 describe('publishing', () => {
   test('gives every subscription every event, and one of its workers each', async ({ rail, openRail }) => {
     const audit = orders.subscription('audit: {é}*', { from: 'start' })
-    const [one, two, auditor] = [gather(rail, billing), gather(openRail(), billing), gather(rail, audit)]
+    const [one, two, auditor] = [collect(rail, billing), collect(openRail(), billing), collect(rail, audit)]
     await rail.publishMany(orders, numbered(2500))
     await Promise.all([completed(rail, billing, 2500), completed(rail, audit, 2500)])
     expect(sorted([...one.seen, ...two.seen])).toEqual(range(2500))
@@ -36,7 +37,7 @@ describe('publishing', () => {
       message: expect.stringContaining('items[1].data'),
     })
     await rail.publish(checked, 'four')
-    const { seen } = gather(rail, billing)
+    const { seen } = collect(rail, billing)
     await completed(rail, billing, 1)
     expect(seen).toEqual([4])
   })
@@ -77,7 +78,7 @@ describe('where a subscription starts', () => {
   test('is set by from, and only when it is created', async ({ rail }) => {
     await rail.publishMany(orders, numbered(3))
     rail.store.clockOffset = 60_000
-    await rail.publishMany(orders, numbered(2, 3))
+    await rail.publishMany(orders, numbered(2, {}, 3))
     const backlogFrom = async (name: string, from: 'start' | 'now' | Date) => {
       await rail.subscribe(orders.subscription(name, { from }))
       return (await rail.admin.stats(`orders/${name}`)).waiting
@@ -94,7 +95,7 @@ describe('where a subscription starts', () => {
   test('is before an event that is published right after its worker is started', async ({ rail }) => {
     await rail.publish(orders, 'before')
     const fresh = orders.subscription('fresh', { from: 'now' })
-    const { seen } = gather(rail, fresh)
+    const { seen } = collect(rail, fresh)
     await rail.publishMany(orders, [{ data: 'after' }])
     await completed(rail, fresh, 1)
     expect(seen).toEqual(['after'])
@@ -106,7 +107,7 @@ describe('where a subscription starts', () => {
     rail.work(billing.handle((job) => (ids.push(job.id), job.data === 4 && held.wait())))
     await rail.publishMany(orders, numbered(3))
     rail.store.clockOffset = 60_000
-    await rail.publishMany(orders, numbered(2, 3))
+    await rail.publishMany(orders, numbered(2, {}, 3))
     await completed(rail, billing, 4)
     await rail.admin.seek(billing, new Date(Date.now() + 30_000))
     await until(() => held.arrivals === 2)
@@ -142,7 +143,7 @@ describe('a subscription, as a queue', () => {
         if (!isMended) throw new Error('down')
       }),
     )
-    gather(rail, billing)
+    collect(rail, billing)
     const { id } = await rail.publish(brief, 7)
     await until(async () => (await rail.admin.stats(failing)).dead === 1 && (await redis.xlen(streamKey(prefix))) === 0)
     expect((await rail.admin.stats(billing)).totals).toMatchObject({ completed: 1, failedAttempts: 0 })
@@ -159,7 +160,7 @@ describe('a subscription, as a queue', () => {
     const group = () => groupInfo(redis, streamKey(prefix), 'slow')
     const short = defineTopic<number>('orders', { keep: { events: 5 } })
     const slow = short.subscription('slow', { from: 'now', backoff: '1h' })
-    await rail.publishMany(short, numbered(20, 100))
+    await rail.publishMany(short, numbered(20, {}, 100))
     await rail.subscribe(slow)
     expect(await group()).toMatchObject({ lag: 0, pending: 0 })
     await rail.publishMany(short, numbered(30))
@@ -253,13 +254,13 @@ describe('trimming', () => {
     const stopped = rail.work(slow.handle(() => stuck.wait()))
     await until(() => stuck.arrivals === 10)
     await stopped.stop({ grace: 0 })
-    gather(rail, billing)
-    await rail.publishMany(short, numbered(1000, 10))
+    collect(rail, billing)
+    await rail.publishMany(short, numbered(1000, {}, 10))
     await completed(rail, billing, 1010)
     expect(await redis.xlen(streamKey(prefix))).toBe(1010)
     expect(await groupInfo(redis, streamKey(prefix), 'slow')).toMatchObject({ pending: 10, lag: 1000 })
 
-    const { seen } = gather(rail, slow)
+    const { seen } = collect(rail, slow)
     expect(await completed(rail, slow, 1010)).toMatchObject({ waiting: 0, oldestWaitingMs: 0 })
     expect(sorted(seen)).toEqual(range(1010))
     expect(await redis.xlen(streamKey(prefix))).toBe(100)
@@ -311,7 +312,7 @@ describe('trimming', () => {
 })
 
 test('a worker of an ended subscription gets nothing until it is made again', async ({ rail }) => {
-  const { seen } = gather(rail, billing)
+  const { seen } = collect(rail, billing)
   await rail.publish(orders, 0)
   await completed(rail, billing, 1)
   await rail.admin.unsubscribe(billing)

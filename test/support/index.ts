@@ -6,6 +6,9 @@
  *   test('runs a job', async ({ rail }) => { … })
  */
 import { randomBytes } from 'node:crypto'
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { format } from 'node:util'
 import { Redis } from 'ioredis'
 import { test as base, expect, inject } from 'vitest'
@@ -47,6 +50,8 @@ export interface Fixtures {
   openRail: (options?: Connection) => Rail
   /** What this test's rails have logged as warnings and errors. */
   logs: string[]
+  /** An empty folder. It is deleted last, so a rail or a child may use it. */
+  folder: string
   /** A plain client of the shared server. */
   redis: Redis
   /** A server of this test's own. */
@@ -71,6 +76,7 @@ class Scope {
   readonly children: Child[] = []
   readonly proxies: TestProxy[] = []
   readonly servers: TestServer[] = []
+  readonly folders: string[] = []
   checksLedger = true
 
   connection(options: Connection = {}): Connection {
@@ -87,6 +93,7 @@ class Scope {
     } finally {
       await Promise.all(this.proxies.map((proxy) => proxy.close()))
       await Promise.all(this.servers.map((server) => server.remove()))
+      await Promise.all(this.folders.map((folder) => rm(folder, { recursive: true, force: true })))
     }
   }
 
@@ -133,6 +140,7 @@ export const test = base.extend<Fixtures & { scope: Scope }>({
     const logger = { debug() {}, info() {}, warn: log, error: log }
     return use((options) => kept(scope.rails, connect({ logger, ...scope.connection(options) })))
   },
+  folder: async ({ scope }, use) => use(kept(scope.folders, await mkdtemp(join(tmpdir(), 'rail-test-')))),
   redis: async ({ scope }, use) => {
     const redis = new Redis(scope.url, { protocol: 2 })
     await use(redis)

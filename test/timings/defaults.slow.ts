@@ -3,8 +3,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
-import { completed, DURABLE, idleProcess, jobs, numbered, outcomes, starts } from '../faults/jobs.ts'
+import { DURABLE, idleProcess, jobs, outcomes, planned, starts } from '../faults/jobs.ts'
 import { describe, expect, test, timed, until } from '../support/index.ts'
+import { completed } from '../support/jobs.ts'
 
 const measured: Record<string, { measured: number; limit: number }> = {}
 
@@ -50,7 +51,7 @@ describe.concurrent('with the default timings', () => {
   test('a handler that spins for 45 s runs once', async ({ rail, startWorker }) => {
     const workers = await Promise.all([startWorker(), startWorker()])
     await rail.enqueue(jobs, { spin: 45_000 })
-    await completed(rail, 1, 100_000)
+    await completed(rail, jobs, 1, 100_000)
     expectAtMost('Event loop blocked for 45 s: runs', starts(...workers).length, 1)
   })
 
@@ -64,7 +65,7 @@ describe.concurrent('with the default timings', () => {
     proxy.stall()
     await sleep(10_000)
     proxy.resume()
-    await completed(rail, 1, 60_000)
+    await completed(rail, jobs, 1, 60_000)
     expectAtMost('Traffic stalled for 10 s: runs', starts(stalled, other).length, 1)
     expect(await outcomes(rail, id)).toEqual(['completed'])
   })
@@ -86,18 +87,18 @@ describe.concurrent('with the default timings', () => {
     await sleep(3000)
     proxy.blackHole()
     await rail.enqueue(jobs, {})
-    expectAtMost('Worker black-holed: ms until it works', await timed(() => completed(rail, 1, 60_000)), 20_000)
+    expectAtMost('Worker black-holed: ms until it works', await timed(() => completed(rail, jobs, 1, 60_000)), 20_000)
 
     // Its heartbeats came back in time to keep the job that it held, and its notifications are back too.
     const other = await startWorker()
     await sleep(25_000)
     await other.kill()
     worker.send('release')
-    await completed(rail, 2)
+    await completed(rail, jobs, 2)
     expect(await outcomes(rail, id)).toEqual(['completed'])
     for (let done = 3; done <= 5; done++) {
       await rail.enqueue(jobs, {})
-      await completed(rail, done, 2000)
+      await completed(rail, jobs, done, 2000)
     }
   })
 
@@ -127,7 +128,7 @@ describe.concurrent('with the default timings', () => {
       const rail = openRail(connection)
       const workers = await Promise.all([startWorker({ connection }), startWorker({ connection })])
       const idle = rail.work(defineQueue('other').handle(() => {}))
-      await rail.enqueueMany(jobs, numbered(6, { hold: true }))
+      await rail.enqueueMany(jobs, planned(6, { hold: true }))
       await until(() => starts(...workers).length === 6 && idle.healthy)
 
       await server.stop()
@@ -135,7 +136,7 @@ describe.concurrent('with the default timings', () => {
       if (seconds > 20) expect(idle.healthy).toBe(false)
       const newcomer = startWorker({ connection })
       await server.start()
-      const took = await timed(() => rail.enqueue(jobs, {}).then(() => completed(rail, 1, 30_000)))
+      const took = await timed(() => rail.enqueue(jobs, {}).then(() => completed(rail, jobs, 1, 30_000)))
       expectAtMost(`Server down for ${seconds} s: ms until a new job has run`, took, 5000)
 
       // One that has not seen the outage must not take the others for dead either.
@@ -143,7 +144,7 @@ describe.concurrent('with the default timings', () => {
       await sleep(8000)
       expect(idle.healthy).toBe(true)
       for (const worker of workers) worker.send('release')
-      await completed(rail, 7)
+      await completed(rail, jobs, 7)
       expect(starts(...workers)).toHaveLength(7)
     },
   )

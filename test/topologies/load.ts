@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineChannel, defineQueue, defineTopic, type Rail } from '../../src/index.ts'
 import { expect, until } from '../support/index.ts'
+import { range } from '../support/jobs.ts'
 import { pushOnce } from '../support/push.ts'
 
 // Between them, these lie on all three shards of a Cluster.
@@ -73,7 +74,7 @@ export class Load {
       expect(await stats()).toMatchObject({ name, waiting: 0, running: 0, dead: 0, unaccounted: 0, totals })
       const firstRuns = [...new Set(this.runs.get(name))]
       if (name !== ordered.name) firstRuns.sort((a, b) => a - b)
-      expect(firstRuns, name).toEqual(Array.from({ length: count }, (_, n) => n))
+      expect(firstRuns, name).toEqual(range(count))
       repeats += this.runs.get(name)!.length - count
     }
     return repeats
