@@ -16,6 +16,7 @@ export interface ConnectionFlags {
   sentinelName?: string
   redis?: ClientOptions
   timeout?: number
+  confirmReplicas?: number
 }
 
 /** A person at a terminal should hear of a wrong address sooner than a service gives up on an outage. */
@@ -54,6 +55,13 @@ export function addConnectionOptions(program: Command): void {
         check.duration(1, DAY),
       ),
     )
+    .addOption(
+      numericFlag(
+        '--confirm-replicas <count>',
+        'a write counts only when this many replicas have it',
+        check.integer(1, 100),
+      ),
+    )
 }
 
 function targetOf({ url, cluster, sentinel, sentinelName }: ConnectionFlags): ConnectOptions {
@@ -72,10 +80,10 @@ function targetOf({ url, cluster, sentinel, sentinelName }: ConnectionFlags): Co
 
 /** Lends `use` a rail, and closes it afterwards. */
 export async function usingRail(flags: ConnectionFlags, use: (rail: Rail) => Promise<void>): Promise<void> {
-  const { prefix, redis, timeout: callTimeout } = flags
+  const { prefix, redis, timeout: callTimeout, confirmReplicas: replicas } = flags
   const target = targetOf(flags)
   const { connect } = await import('../connect.ts')
-  const rail = connect({ ...target, prefix, redis, callTimeout })
+  const rail = connect({ ...target, prefix, redis, callTimeout, confirm: replicas ? { replicas } : undefined })
   try {
     await use(rail)
   } finally {

@@ -15,10 +15,14 @@ const FLAG_FOR = {
   'the redis option': '--redis',
   'deadGroups()': '`ticketrail errors`',
 }
+/** Flags that go to the library unchecked, under their own names. */
+const PASSED_ON = /^(?:options|selection)\.(?=(?:cluster|cursor|prefix|signature|state)\b)/
 
 /** An error's message for this program's user. A URL typed in the wrong place may be quoted in it, with its password. */
 export function explain(error: unknown): string {
-  const message = toError(error).message.replace(/(\b(?:redis|valkey)s?:\/\/)(?!user:password@)\S*@/g, '$1***@')
+  const message = toError(error)
+    .message.replace(/(\b(?:redis|valkey)s?:\/\/)(?!user:password@)\S*@/g, '$1***@')
+    .replace(PASSED_ON, '--')
   return Object.entries(FLAG_FOR).reduce((text, [option, flag]) => text.replace(option, flag), message)
 }
 

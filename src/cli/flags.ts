@@ -1,4 +1,4 @@
-// What the commands' declarations share. A flag is checked by the library's own rule, under the flag's name.
+// What the commands' declarations share. A flag that has a rule is checked before anything connects, under its own name.
 
 import { Option } from 'commander'
 import * as check from '../model/check.ts'

@@ -1,11 +1,11 @@
 #!/usr/bin/env node
+import { EXIT_FAILED, reportFailure } from './failure.ts'
 import { createProgram } from './program.ts'
-import { reportFailure } from './failure.ts'
 
 // A reader that has seen enough, such as `head`, is no failure.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') process.exitCode = stream === process.stdout ? reportFailure(error) : 2
+    if (error.code !== 'EPIPE') process.exitCode = stream === process.stdout ? reportFailure(error) : EXIT_FAILED
   })
 }
 

@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { defineQueue } from '../../src/index.ts'
 import { expect, until } from '../support/index.ts'
 import { bury, test } from './cli.ts'
@@ -85,6 +86,49 @@ test('retry takes ids, a kind of error, or all', async ({ cli, rail }) => {
   expect((await cli(['retry', 'q', '--signature', commonest.signature])).stdout).toBe('Retried 2 jobs.\n')
   expect((await cli(['retry', 'q', '--all', '--json'])).json).toEqual({ retried: 1, keyTaken: [] })
   expect(await rail.admin.stats('q')).toMatchObject({ dead: 0, waiting: 4 })
+})
+
+test('many ids share their round trips, and rejoin their group in the order given', async ({
+  cli,
+  rail,
+  startProxy,
+}) => {
+  const queue = defineQueue('q', { attempts: 1, groups: { ordered: true } })
+  const numbers = Array.from({ length: 450 }, (_, n) => n)
+  const jobs = await rail.enqueueMany(
+    queue,
+    numbers.map((data) => ({ data, group: 'g' })),
+  )
+  const failing = rail.work(queue.handle(() => Promise.reject(new Error('down')))).on('dead', () => {})
+  await until(async () => (await rail.admin.stats(queue)).dead === 450)
+  await failing.stop()
+
+  // One after another, they would take 90 s.
+  const proxy = await startProxy()
+  proxy.delay = 50
+  const ids = jobs.map(({ id }) => id).reverse()
+  expect((await cli(['retry', 'q', ...ids, '--url', proxy.url])).stdout).toBe('Retried 450 jobs.\n')
+  const ran: unknown[] = []
+  rail.work(queue.handle((job) => ran.push(job.data)))
+  await until(() => ran.length === 450)
+  expect(ran).toEqual(numbers.toReversed())
+})
+
+test('remove names a running job, and takes the others', async ({ cli, rail }) => {
+  const queue = defineQueue('q')
+  const [running, waiting] = await rail.enqueueMany(queue, [{ data: 1 }, { data: 2 }])
+  const worker = rail.work(
+    queue.handle((job) => once(job.signal, 'abort')),
+    { concurrency: 1 },
+  )
+  await until(async () => (await rail.admin.stats(queue)).running === 1)
+  expect(await cli(['remove', 'q', running.id, waiting.id])).toMatchObject({
+    code: 2,
+    stdout: 'Removed 1 job.\n',
+    stderr: `ticketrail: '${running.id}' stays. A running job cannot be removed. Cancel it first.\n`,
+  })
+  expect(await rail.admin.stats(queue)).toMatchObject({ running: 1, waiting: 0 })
+  await worker.stop({ grace: 0 })
 })
 
 test('remove needs --yes for a selection, but not for an id', async ({ cli, rail }) => {

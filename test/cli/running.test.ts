@@ -105,7 +105,8 @@ test('dev runs its own server, whose jobs outlast it', async ({ start, cli, rail
   expect((await first.stop('SIGINT')).code).toBe(0)
   expect(existsSync(new URL(url!).pathname)).toBe(false)
 
-  const second = start(['dev', await project.write('worker.mjs', WORKER)])
+  const env = { TICKETRAIL_REDIS: '{"username":"app","password":"of another server"}' }
+  const second = start(['dev', await project.write('worker.mjs', WORKER)], { env })
   const [board] = await second.says(/http:\S+/)
   await second.says(/completed/)
   expect((await fetch(board)).status).toBe(200)

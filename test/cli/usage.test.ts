@@ -11,6 +11,9 @@ test('a mistake gets a sentence, and never a stack or a secret', async ({ cli, r
     [['jobs', 'emials'], 1, /Did you mean 'emails'/],
     [['show', 'emails', 'nope'], 1, /no job with the id 'nope'/],
     [['retry', 'emails'], 2, /Say which jobs/],
+    [['retry', 'emails', '--signature', 'zz'], 2, /: --signature is 'zz'.*ticketrail errors/],
+    [['jobs', 'emails', '--cursor', 'zz'], 2, /: --cursor is 'zz'/],
+    [['status', '--prefix', 'a b'], 2, /: --prefix is 'a b'/],
     [['enqueue', 'emails', '{to:1}'], 2, /not JSON.*single quotes/],
     [['enqueue', 'emails', '1', '--delay', 'soon'], 2, /--delay is 'soon', but must be a duration/],
     [['enqueue', 'emails', '1', '--at', '2100-02-30T09:00Z'], 2, /--at is/],
@@ -64,6 +67,12 @@ test('it reaches a primary through a Sentinel', async ({ cli, startServer, openR
   await cli(args, { env: { TICKETRAIL_REDIS: '{"password":"hunter2"}' } })
   expect((await openRail({ url: primary.url, redis: { password: 'hunter2' } }).admin.stats('q')).waiting).toBe(1)
   await primary.stop()
+})
+
+test('--confirm-replicas waits for them', async ({ cli, startServer }) => {
+  const { url } = await startServer()
+  const run = await cli(['enqueue', 'q', '1', '--url', url, '--confirm-replicas', '1', '--timeout', '1s'])
+  expect(run).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/replica[^]*If the job was stored/) })
 })
 
 test('it reaches a Cluster', async ({ cli, startServer }) => {

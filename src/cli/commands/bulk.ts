@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
-import type { RetryResult, Selection } from '../../admin/types.ts'
-import { show } from '../../model/errors.ts'
+import type { BulkOptions, RetryResult, Selection } from '../../admin/types.ts'
+import { hasCode, show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
-import { EXIT_NO, reportFailure, usageError } from '../failure.ts'
+import { EXIT_FAILED, EXIT_NO, reportFailure, usageError } from '../failure.ts'
 import { examples, type JsonFlag, jsonFlag, noSuchJob, searchFlag, signatureFlag, stateFlag } from '../flags.ts'
 import { confirm } from '../terminal/confirm.ts'
 import { answer, note } from '../terminal/output.ts'
@@ -20,6 +20,8 @@ interface Flags extends JsonFlag {
 }
 
 const IDS_SHOWN = 10
+/** Each id costs round trips of its own, so this many are under way together. */
+const IDS_AT_ONCE = 200
 
 export function addBulkCommands(program: Command): void {
   const selecting = (name: string): Command =>
@@ -54,14 +56,32 @@ function select(ids: string[], { search, signature, all }: Flags): Selection[] {
   return [all ? { all } : ({ search, signature } as Selection)]
 }
 
+/** Gives each selection with what `change` made of it, in order. */
+function changeEach<Result>(
+  label: string,
+  selections: Selection[],
+  change: (selection: Selection, options: BulkOptions) => Promise<Result>,
+): Promise<[Selection, Result][]> {
+  return withProgress(label, async (onProgress) => {
+    const results: [Selection, Result][] = []
+    while (results.length < selections.length) {
+      if (results.length > 0) onProgress(results.length, selections.length)
+      const together = selections
+        .slice(results.length, results.length + IDS_AT_ONCE)
+        .map(async (selection): Promise<[Selection, Result]> => [selection, await change(selection, { onProgress })])
+      results.push(...(await Promise.all(together)))
+    }
+    return results
+  })
+}
+
 async function retry(rail: Rail, queue: string, ids: string[], flags: Flags): Promise<void> {
-  const total: RetryResult = { retried: 0, keyTaken: [] }
-  for (const selection of select(ids, flags)) {
-    const { retried, keyTaken } = await withProgress('Retrying', (onProgress) =>
-      rail.admin.retry(queue, selection, { onProgress }),
-    )
+  const results = await changeEach('Retrying', select(ids, flags), (selection, options) =>
+    rail.admin.retry(queue, selection, options),
+  )
+  const total: RetryResult = { retried: 0, keyTaken: results.flatMap(([, { keyTaken }]) => keyTaken) }
+  for (const [selection, { retried, keyTaken }] of results) {
     total.retried += retried
-    total.keyTaken = total.keyTaken.concat(keyTaken)
     if ('id' in selection && retried + keyTaken.length === 0)
       process.exitCode = reportFailure(noSuchJob(queue, selection, 'dead job'))
   }
@@ -81,15 +101,22 @@ async function remove(rail: Rail, queue: string, ids: string[], flags: Flags): P
   if (state === 'running') throw usageError('Running jobs cannot be removed. Cancel them first.')
   await requireQueue(rail, queue)
   const isWanted = ids.length > 0 || flags.yes || (await confirmRemoval(rail, queue, flags))
+  const refusals: string[] = []
+  const results = await changeEach('Removing', isWanted ? selections : [], (selection, options) =>
+    rail.admin.remove(queue, { ...selection, state }, options).catch((error: unknown) => {
+      // One job that is running does not keep the others from being removed.
+      if (!('id' in selection) || !hasCode(error, 'INVALID_OPTION')) throw error
+      refusals.push(`ticketrail: ${show(selection.id)} stays. ${error.message}`)
+    }),
+  )
   let total = 0
-  for (const selection of isWanted ? selections : []) {
-    const { removed } = await withProgress('Removing', (onProgress) =>
-      rail.admin.remove(queue, { ...selection, state }, { onProgress }),
-    )
-    total += removed
-    if ('id' in selection && removed === 0)
+  for (const [selection, result] of results) {
+    total += result?.removed ?? 0
+    if ('id' in selection && result?.removed === 0)
       process.exitCode = reportFailure(noSuchJob(queue, selection, state && `${state} job`))
   }
+  note(...refusals)
+  if (refusals.length > 0) process.exitCode = EXIT_FAILED
   answer(flags, { removed: total }, () => [`Removed ${plural(total, 'job')}.`])
 }
 

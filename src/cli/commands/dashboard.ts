@@ -19,7 +19,7 @@ interface DevFlags extends ServeFlags, WorkFlags, ConnectionFlags {
 }
 
 export function addDashboardCommands(program: Command): void {
-  const serving = (name: string): Command =>
+  const servingCommand = (name: string): Command =>
     program
       .command(name)
       .addOption(
@@ -30,7 +30,7 @@ export function addDashboardCommands(program: Command): void {
         new Option('--token <token>', 'what every request must show (default: a random one)').env('TICKETRAIL_TOKEN'),
       )
       .addOption(jsonFlag())
-  serving('dev')
+  servingCommand('dev')
     .description(`Run a local server, the dashboard and a module's worker.`)
     .argument('[module]', 'a file with `export default { handlers, options? }`')
     .option('--data <folder>', 'where the server keeps its data', '.ticketrail')
@@ -45,7 +45,7 @@ export function addDashboardCommands(program: Command): void {
     .addOption(graceFlag())
     .addHelpText('after', examples('dev', 'dev src/worker.ts --port 3001 --server-port 6380'))
     .action((file: string | undefined, _: unknown, command: Command) => dev(file, command.optsWithGlobals<DevFlags>()))
-  serving('dashboard')
+  servingCommand('dashboard')
     .description('Serve the dashboard, /metrics and /health.')
     .option('--read-only', 'refuse every change')
     .addOption(
@@ -88,7 +88,8 @@ async function dev(file: string | undefined, flags: DevFlags): Promise<void> {
     if (url) process.env.REDIS_URL = url
     const module = file === undefined ? undefined : await loadWorkerModule(file)
     const stop = new StopRequest()
-    await usingRail({ ...flags, url }, (rail) =>
+    // The client's options, which may come from the environment, hold another server's credentials.
+    await usingRail(server ? { ...flags, url, redis: undefined } : flags, (rail) =>
       serving(rail, flags, (board) => {
         print(flags.json ? [JSON.stringify({ dashboard: board, url: server?.url })] : banner(board, server?.url, flags))
         return module ? work(rail, module, { ...flags, verbose: !flags.json }, stop) : stop.asked

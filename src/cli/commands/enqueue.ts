@@ -174,10 +174,7 @@ async function enqueueFile(rail: Rail, queue: string, file: string, flags: Flags
     const { signal } = new StopRequest()
     try {
       await withProgress('Enqueueing', (onProgress) =>
-        sendJobs(spool.batches(skip), send, tally, {
-          signal,
-          onProgress,
-        }),
+        sendJobs(spool.batches(skip), send, tally, { signal, onProgress }),
       )
       if (!flags.json) print([describeSuccess(queue, tally, flags)])
     } catch (error) {

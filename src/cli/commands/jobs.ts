@@ -2,7 +2,6 @@ import type { Command } from 'commander'
 import type { JobSummary } from '../../admin/types.ts'
 import { show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'
-import { tag } from '../../model/tag.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
 import {
@@ -15,7 +14,7 @@ import {
   signatureFlag,
   stateFlag,
 } from '../flags.ts'
-import { answer, type Line, note } from '../terminal/output.ts'
+import { answer, type Line, note, tagged } from '../terminal/output.ts'
 import { table } from '../terminal/table.ts'
 import { errorLine, glimpse, number, relative } from '../terminal/words.ts'
 
@@ -53,7 +52,7 @@ async function listJobs(rail: Rail, queue: string, flags: Flags): Promise<void> 
   const { json, state = flags.signature === undefined ? 'waiting' : 'dead', ...filter } = flags
   await requireQueue(rail, queue)
   const { jobs, cursor } = await rail.admin.listJobs(queue, { state, ...filter })
-  answer(flags, { jobs: jobs.map((job) => ({ ...job, data: tag(job.data) })), cursor }, () =>
+  answer(flags, { jobs: jobs.map((job) => ({ ...job, data: tagged(job.data) })), cursor }, () =>
     jobs.length > 0
       ? jobTable(jobs, state)
       : [`${show(queue)} has no ${state} jobs${(filter.search ?? filter.signature) ? ' that match' : ''}.`],

@@ -2,11 +2,10 @@ import { inspect } from 'node:util'
 import type { Command } from 'commander'
 import type { JobInfo } from '../../admin/types.ts'
 import { formatDuration } from '../../model/duration.ts'
-import { tag } from '../../model/tag.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
 import { examples, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
-import { answer, type Line } from '../terminal/output.ts'
+import { answer, type Line, tagged } from '../terminal/output.ts'
 import { fields, table } from '../terminal/table.ts'
 import { errorLine, glimpse, moment } from '../terminal/words.ts'
 
@@ -38,9 +37,9 @@ async function showJob(
 }
 
 function withTags(job: JobInfo): JobInfo {
-  const tagged = { ...job, steps: job.steps.map((step) => ({ ...step, result: tag(step.result) })) }
-  for (const field of VALUE_FIELDS) if (field in job) tagged[field] = tag(job[field])
-  return tagged
+  const copy = { ...job, steps: job.steps.map((step) => ({ ...step, result: tagged(step.result) })) }
+  for (const field of VALUE_FIELDS) if (field in job) copy[field] = tagged(job[field])
+  return copy
 }
 
 function describe(job: JobInfo): Line[] {

@@ -3,12 +3,11 @@
 import { type Command, Option } from 'commander'
 import { formatDuration } from '../../model/duration.ts'
 import { RailError, show } from '../../model/errors.ts'
-import { tag } from '../../model/tag.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
 import { usageError } from '../failure.ts'
 import { cursorFlag, examples, type JsonFlag, jsonFlag, limitFlag } from '../flags.ts'
-import { answer, note } from '../terminal/output.ts'
+import { answer, note, tagged } from '../terminal/output.ts'
 import { table } from '../terminal/table.ts'
 import { relative } from '../terminal/words.ts'
 
@@ -73,7 +72,7 @@ async function listSchedules(rail: Rail, queue: string | undefined, flags: JsonF
   const schedules = await rail.admin.schedules(queue)
   answer(
     flags,
-    schedules.map((schedule) => ({ ...schedule, data: tag(schedule.data) })),
+    schedules.map((schedule) => ({ ...schedule, data: tagged(schedule.data) })),
     () =>
       schedules.length === 0
         ? ['There are no schedules.']
@@ -120,7 +119,7 @@ async function rejected(rail: Rail, inbox: string | undefined, flags: InboxFlags
 
 async function listRejected(rail: Rail, inbox: string, flags: InboxFlags): Promise<void> {
   const { items, cursor } = await rail.admin.rejected(inbox, { limit: flags.limit, cursor: flags.cursor })
-  answer(flags, { items: items.map((item) => ({ ...item, raw: tag(item.raw) })), cursor }, () =>
+  answer(flags, { items: items.map((item) => ({ ...item, raw: tagged(item.raw) })), cursor }, () =>
     items.length === 0
       ? [`${show(inbox)} has no rejected items.`]
       : table(items, [

@@ -4,8 +4,9 @@ import { DAY, formatDuration, SECOND } from '../../model/duration.ts'
 import { hasCode, show } from '../../model/errors.ts'
 import type { Job } from '../../model/job.ts'
 import type { Rail } from '../../rail.ts'
+import { workerRules } from '../../worker/options.ts'
 import { type ConnectionFlags, usingRail } from '../connection.ts'
-import { examples, numericFlag } from '../flags.ts'
+import { examples, flag, numericFlag } from '../flags.ts'
 import { StopRequest } from '../stopping.ts'
 import { note, print, stamped } from '../terminal/output.ts'
 import { errorLine, plural } from '../terminal/words.ts'
@@ -21,7 +22,7 @@ export interface WorkFlags {
 const NAMES_SHOWN = 10
 
 export function concurrencyFlag(): Option {
-  return numericFlag('-c, --concurrency <count>', `jobs at once, in place of the module's`, check.integer(1, 100_000))
+  return numericFlag('-c, --concurrency <count>', `jobs at once, in place of the module's`, workerRules.concurrency)
 }
 
 export function graceFlag(): Option {
@@ -39,7 +40,13 @@ export function addWorkCommand(program: Command): void {
     .argument('<module>', 'a file with `export default { handlers, options? }`')
     .addOption(concurrencyFlag())
     .addOption(graceFlag())
-    .option('--id <name>', 'a stable name, under which a restart takes back its unfinished jobs at once')
+    .addOption(
+      flag(
+        '--id <name>',
+        'a stable name, under which a restart takes back its unfinished jobs at once',
+        workerRules.id,
+      ),
+    )
     .option('--verbose', 'log completed jobs too')
     .addHelpText('after', examples('work src/worker.ts', 'work dist/worker.js --concurrency 50 --id "$HOSTNAME"'))
     .action(async (file: string, flags: WorkFlags, command: Command) => {

@@ -24,8 +24,7 @@ export async function readJobs(
   const splitter = new Splitter(format ?? (/\.(jsonl|ndjson)$/i.test(file) ? 'lines' : undefined), take)
 
   function take(bytes: Buffer, line: number): void {
-    // UTF-16 without its mark is valid UTF-8, with a zero beside each letter.
-    if (!isUtf8(bytes) || bytes.includes(0)) throw splitter.fault('This is not UTF-8 text. Save the file as UTF-8.')
+    if (!isUtf8(bytes)) throw splitter.fault('This is not UTF-8 text. Save the file as UTF-8.')
     const text = bytes.toString().trim()
     if (text === '' && splitter.format === 'lines') return
     try {

@@ -3,6 +3,7 @@
 
 import { styleText } from 'node:util'
 import { printable } from '../../model/logger.ts'
+import { tag } from '../../model/tag.ts'
 
 export type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green'
 
@@ -38,4 +39,9 @@ export function stamped(text: string): string {
 /** With `--json` the value, and otherwise the lines. What `printable` spells out in JSON is still the same JSON. */
 export function answer({ json }: { json?: boolean }, value: unknown, lines: () => Line[]): void {
   print(json ? JSON.stringify(value, null, 2).split('\n') : lines())
+}
+
+/** A job's data inside the value of an `answer`. Tagging megabytes is slow, so it waits until JSON is printed. */
+export function tagged(data: unknown): { toJSON(): unknown } {
+  return { toJSON: () => tag(data) }
 }
