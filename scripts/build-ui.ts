@@ -1,14 +1,10 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
-import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { licencesOf } from './licences.ts'
-
-const root = new URL('../', import.meta.url)
 
 /** Bundles ui/ into a module of strings. Unlike files on disk, these survive whatever bundles the user's app. */
 export async function buildUi(): Promise<void> {
   const { outputFiles, metafile } = await build({
-    absWorkingDir: fileURLToPath(root),
     entryPoints: ['ui/main.tsx'],
     outdir: 'ui',
     write: false,
@@ -22,10 +18,9 @@ export async function buildUi(): Promise<void> {
   const assets = {
     script: licencesOf(metafile) + output('.js'),
     style: output('.css'),
-    icon: `data:image/svg+xml;base64,${await readFile(new URL('ui/icon.svg', root), 'base64')}`,
+    icon: `data:image/svg+xml;base64,${await readFile('ui/icon.svg', 'base64')}`,
   }
-  const folder = new URL('src/dashboard/generated/', root)
-  await mkdir(folder, { recursive: true })
+  await mkdir('src/dashboard/generated', { recursive: true })
   const lines = Object.entries(assets).map(([name, text]) => `export const ${name}: string = ${JSON.stringify(text)}\n`)
-  await writeFile(new URL('assets.ts', folder), lines.join(''))
+  await writeFile('src/dashboard/generated/assets.ts', lines.join(''))
 }

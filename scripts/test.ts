@@ -1,5 +1,4 @@
 // npm test [-- --server redis8|valkey9|<path>] [arguments for vitest]
-import { existsSync } from 'node:fs'
 import { isOnPath, run } from './setup/commands.ts'
 import { ensure } from './setup/install.ts'
 import { ensureServer } from './setup/server.ts'
@@ -35,6 +34,6 @@ step('npm', 'run', '--silent', 'build')
 step('oxfmt', '--check')
 step('oxlint', '--type-aware')
 step('tsc')
-if (existsSync('ui/tsconfig.json')) step('tsc', '-p', 'ui')
+step('tsc', '-p', 'ui')
 console.log(`\nTesting against ${server.kind} ${server.version} (${server.command})`)
 step('vitest', 'run', ...args)
