@@ -38,6 +38,15 @@ beforeAll(async () => {
 testRunning(app, process.execPath)
 testTypes(app, join(ROOT, 'node_modules/typescript'))
 
+test(`the manual's esbuild command bundles an app, even one that imports createRequire`, async ({ startServer }) => {
+  const [command] = /^esbuild [^`]*/m.exec(readFileSync(join(ROOT, 'docs/production.md'), 'utf8'))!
+  const own = `import { createRequire } from 'node:module'\ncreateRequire(import.meta.url)\n`
+  writeFileSync(join(app, 'worker.ts'), own + readFileSync(join(app, 'readme.mjs'), 'utf8'))
+  await succeed(app, 'sh', ['-c', `"$0"/${command}`, join(ROOT, 'node_modules/.bin')])
+  const env = { REDIS_URL: (await startServer()).url }
+  expect(await succeed(app, process.execPath, ['dist/worker.mjs'], { env })).toBe('Welcome, asha@example.org\n')
+})
+
 test('it passes publint', async () => {
   await succeed(scratch, join(ROOT, 'node_modules/.bin/publint'), ['run', tarball, '--strict'])
 })
