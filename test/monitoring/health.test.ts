@@ -30,6 +30,7 @@ describe('behind', () => {
     const start = performance.now()
     const running = new Set<number>()
     let sent = 0
+    let hasBegun = false
     await until(async () => {
       const due = Math.floor((performance.now() - start) / 5) - sent
       sent += due
@@ -38,8 +39,10 @@ describe('behind', () => {
       const stats = await rail.admin.stats(slow)
       running.add(stats.running)
       if (stats.oldestWaitingMs < 900) expect.soft(found).toEqual([])
-      // The age dips with each claim, so it must be well past the threshold to stay there.
-      return found.length > 0 && stats.oldestWaitingMs > 1300
+      // The age dips with each claim, and the finding must not.
+      if (hasBegun) expect.soft(found).toEqual(['behind'])
+      hasBegun ||= found.length > 0
+      return hasBegun && stats.oldestWaitingMs > 1300
     })
     const growth = (await rail.admin.stats(slow)).oldestWaitingMs / (performance.now() - start)
     expect(await codes(rail)).toEqual(['behind'])
@@ -90,7 +93,9 @@ describe('behind', () => {
     hold.open()
   })
 
-  test('does not end when the age dips just under alertAfter', async ({ rail }) => {
+  test('does not end when the age dips just under alertAfter', async ({ rail, openRail }) => {
+    const stranger = openRail()
+    stranger.store.clockOffset = 6 * MINUTE
     const { id } = await rail.enqueue(queue, 0)
     await rail.admin.pause(queue)
     rail.store.clockOffset = 2 * MINUTE
@@ -101,8 +106,48 @@ describe('behind', () => {
     await rail.cancel(queue, { id })
     expect((await rail.admin.stats(queue)).oldestWaitingMs).toBeLessThan(5 * MINUTE)
     expect(await codes(rail)).toEqual(['behind'])
+    expect(await codes(stranger), 'by the stored readings alone').toEqual(['behind'])
     await rail.cancel(queue, { id: second.id })
     expect(await codes(rail)).toEqual([])
+  })
+
+  describe('between two stored readings', () => {
+    const brisk = defineQueue('brisk', { alertAfter: '20s' })
+
+    test('does not end in a dip, until the age has stayed under alertAfter for two minutes', async ({ rail }) => {
+      await nextMinute(rail)
+      await rail.admin.pause(brisk)
+      const ids: string[] = []
+      const step = async () => {
+        ids.push((await rail.enqueue(brisk, 0)).id)
+        rail.store.clockOffset += 4000
+      }
+      const takeOldest = () => rail.cancel(brisk, { id: ids.shift()! })
+      for (let count = 0; count < 6; count++) await step()
+      expect(await codes(rail)).toEqual(['behind'])
+      for (let count = 0; count < 3; count++) await takeOldest()
+
+      // From here the age goes from 12 to 16 seconds and back.
+      const seen = []
+      for (let count = 0; count < 35; count++) {
+        seen.push((await codes(rail)).length)
+        await step()
+        await takeOldest()
+      }
+      expect(seen.join('')).toMatch(/^1{29,30}0+$/)
+    })
+
+    test('once it has ended, does not start again under alertAfter', async ({ rail }) => {
+      await rail.admin.pause(brisk)
+      const { id } = await rail.enqueue(brisk, 0)
+      await nextMinute(rail)
+      rail.store.clockOffset += MINUTE
+      await rail.cancel(brisk, { id })
+      expect(await codes(rail)).toEqual([])
+      await rail.enqueue(brisk, 1)
+      rail.store.clockOffset += 12_000
+      expect(await codes(rail)).toEqual([])
+    })
   })
 })
 

@@ -2,6 +2,7 @@ import { formatDuration, HOUR, MINUTE, SECOND } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
 import { listReadings } from '../trends.ts'
 import type { QueueStats, Reading } from '../types.ts'
+import { isLate } from './lateness.ts'
 import { counted } from './phrases.ts'
 
 /** Jobs a millisecond, over the last `spanMs`. */
@@ -60,15 +61,10 @@ function remedyFor(stats: QueueStats, flow: Flow | undefined): string {
 }
 
 export async function behind(stats: QueueStats, store: Store): Promise<string | undefined> {
-  const { oldestWaitingMs, at, policy } = stats
-  if (oldestWaitingMs <= policy.alertAfter / 2) return undefined
-  const readings = await listReadings(store, stats.name, 3)
-  // An age that hovers about the threshold is one finding, not many.
-  const wasBehind = readings.some(
-    (reading) => at.getTime() - reading.at.getTime() <= 2 * MINUTE && reading.oldestWaitingMs > policy.alertAfter,
-  )
-  if (oldestWaitingMs <= policy.alertAfter && !wasBehind) return undefined
-  const flow = flowOf(stats, readings)
+  const { name, oldestWaitingMs, policy } = stats
+  const readings = (): Promise<Reading[]> => listReadings(store, name, 3)
+  if (!(await isLate(store, stats, readings))) return undefined
+  const flow = flowOf(stats, await readings())
   const backlog =
     `The backlog is ${counted(stats.waiting, 'job')}, and the oldest has waited ${formatDuration(oldestWaitingMs)} ` +
     `(alertAfter is ${formatDuration(policy.alertAfter)}).`
