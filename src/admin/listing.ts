@@ -1,11 +1,14 @@
+import { setImmediate } from 'node:timers/promises'
 import * as check from '../model/check.ts'
 import { JOB_STATES, type JobState } from '../model/states.ts'
-import { readSignatures, scanJobs } from '../redis/operating.ts'
+import { readSignatures, type ScanPage, scanJobs } from '../redis/operating.ts'
 import type { Store } from '../redis/store.ts'
 import type { DeadGroup, JobPage, JobSummary } from './types.ts'
 import { toSummary } from './views.ts'
 
 const MAX_PAGE_BYTES = 16 * 1024 * 1024
+/** Jobs that are fetched at a time for a `where` to test. */
+const SLICE = 500
 const MAX_DEAD_GROUPS = 50
 
 export const stateRule: check.Rule<JobState> = check.oneOf(...JOB_STATES)
@@ -51,15 +54,18 @@ export async function listJobs(store: Store, queue: string, options: unknown): P
   const jobs: JobSummary[] = []
   let cursor = given.cursor ?? ''
   let bytes = 0
+  const scan = (): Promise<ScanPage> =>
+    scanJobs(store, queue, { state, search, signature, limit: where ? SLICE : limit - jobs.length }, cursor)
+  let ahead: Promise<ScanPage> | undefined
   do {
-    // With a test of its own to apply, it reads ahead, and goes on from the last job that it has used.
-    const page = await scanJobs(
-      store,
-      queue,
-      { state, search, signature, limit: where ? 500 : limit - jobs.length },
-      cursor,
-    )
+    const page = await (ahead ?? scan())
     cursor = page.cursor
+    if (where && cursor !== '') {
+      // The server reads the next slice while this one is tested. If that is never used, its failure is no matter.
+      ahead = scan()
+      ahead.catch(() => {})
+      await setImmediate()
+    }
     for (const found of page.jobs) {
       const job = toSummary(queue, found)
       if (where && !where(job)) continue

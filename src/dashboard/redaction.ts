@@ -16,6 +16,25 @@ export const redactRule: Rule<Redact> = when(
   `a list of field names, such as ['password'], or a function`,
 )
 
+/** Gives what may be shown of a value. */
+export type Censor = (value: unknown, queue: string, part: Part) => Tagged
+
+export function toCensor(redact: Redact | undefined): Censor | undefined {
+  if (typeof redact === 'function') {
+    return (value, queue, part) => {
+      try {
+        return tag(redact(value, { queue, part }))
+      } catch {
+        // A function written for one shape of data meets another. Hiding all of it is the safe reading.
+        return REDACTED
+      }
+    }
+  }
+  const names = new Set(redact?.map((name) => name.toLowerCase()))
+  const hides = (field: string): boolean => names.has(field.toLowerCase())
+  return names.size > 0 ? (value) => tag(value, hides) : undefined
+}
+
 /** Shorter values are in too many words by chance. */
 const MIN_SECRET = 4
 
@@ -24,24 +43,24 @@ const MIN_SECRET = 4
  * keys, logs and errors often quote data. So pass it the values first.
  */
 export class Redaction {
-  readonly #redact: Redact | undefined
+  readonly #censor: Censor | undefined
   readonly #queue: string
-  #secrets: string[] = []
+  readonly #secrets: string[] = []
 
-  constructor(redact: Redact | undefined, queue: string) {
-    this.#redact = redact
+  constructor(censor: Censor | undefined, queue: string) {
+    this.#censor = censor
     this.#queue = queue
   }
 
   value(value: unknown, part: Part): Tagged {
     // Taken first, because a function may change the value in place.
     const whole = tag(value)
-    if (!this.#redact) return whole
-    const shown = this.#apply(this.#redact, value, part)
+    if (!this.#censor) return whole
+    const shown = this.#censor(value, this.#queue, part)
     const visible = leaves(shown, new Set())
-    const hidden = [...leaves(whole, new Set())].filter((leaf) => !visible.has(leaf))
+    for (const leaf of leaves(whole, new Set())) if (!visible.has(leaf)) this.#secrets.push(leaf)
     // Longest first, or a secret that holds another would be left half shown.
-    this.#secrets = [...this.#secrets, ...hidden].sort((a, b) => b.length - a.length)
+    this.#secrets.sort((a, b) => b.length - a.length)
     return shown
   }
 
@@ -52,24 +71,12 @@ export class Redaction {
   error(error: ErrorInfo | undefined): ErrorInfo | undefined {
     return (
       error && {
-        ...error,
+        name: error.name,
         code: this.text(error.code),
         message: this.text(error.message),
         stack: this.text(error.stack),
       }
     )
-  }
-
-  #apply(redact: Redact, value: unknown, part: Part): Tagged {
-    if (typeof redact !== 'function') {
-      return tag(value, (field) => redact.some((name) => name.toLowerCase() === field.toLowerCase()))
-    }
-    try {
-      return tag(redact(value, { queue: this.#queue, part }))
-    } catch {
-      // A function written for one shape of data meets another. Hiding all of it is the safe reading.
-      return REDACTED
-    }
   }
 }
 

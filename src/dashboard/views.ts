@@ -11,9 +11,9 @@ import type {
 } from '../admin/types.ts'
 import { clip } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
-import { Redaction, type Redact } from './redaction.ts'
 import { REDACTED } from '../model/tag.ts'
 import { preview, type Tagged } from '../model/tagged.ts'
+import { Redaction, toCensor, type Censor, type Redact } from './redaction.ts'
 
 export type JobRow = Omit<JobSummary, 'data'> & { preview: string }
 
@@ -31,22 +31,31 @@ export type RejectedView = Omit<RejectedItem, 'raw'> & { bytes: number }
 const PREVIEW = 200
 const MAX_ITEM = 10_000
 
-/** For findings that quote an error, which cannot be redacted away from its job. */
+/** For the findings about a queue that quote an error, which cannot be redacted away from its job. */
 const WITHOUT_ERRORS: Partial<Record<FindingCode, string>> = {
   failing: 'Many recent attempts failed. Open the delayed and dead jobs to see their errors.',
   'dead-letters': 'Jobs have died. Open them to see their errors, then retry or remove them.',
 }
 
+/** What a search may see of a job. Finding what was hidden is half the work, and only texts that may quote it need that. */
+function searchable({ id, queue, data, key, group, error }: JobSummary, censor: Censor): string {
+  if (key === undefined && group === undefined && !error) return `${id}\n${JSON.stringify(censor(data, queue, 'data'))}`
+  const hide = new Redaction(censor, queue)
+  const json = JSON.stringify(hide.value(data, 'data'))
+  const failure = error && `${error.name}: ${hide.text(error.message)}\n${hide.text(error.code) ?? ''}`
+  return [id, json, hide.text(key), hide.text(group), failure].join('\n')
+}
+
 /** What the API shows of each thing that can hold users' data. All redaction happens here. */
 export class Views {
-  readonly #redact: Redact | undefined
+  readonly #censor: Censor | undefined
 
   constructor(redact: Redact | undefined) {
-    this.#redact = Array.isArray(redact) && redact.length === 0 ? undefined : redact
+    this.#censor = toCensor(redact)
   }
 
   get redacts(): boolean {
-    return this.#redact !== undefined
+    return this.#censor !== undefined
   }
 
   /** A job in a list: small whatever its size, so without its stack, and with one line of its data. */
@@ -56,7 +65,7 @@ export class Views {
   }
 
   job(job: JobInfo): JobView {
-    const hide = new Redaction(this.#redact, job.queue)
+    const hide = new Redaction(this.#censor, job.queue)
     const result = job.result === undefined ? undefined : hide.value(job.result, 'result')
     const progress = job.progress === undefined ? undefined : hide.value(job.progress, 'progress')
     const steps = job.steps.map((step) => ({ ...step, result: hide.value(step.result, 'step') }))
@@ -71,17 +80,19 @@ export class Views {
     }
   }
 
-  /** The server's own search reads stored text, so under `redact` a hit would confirm a guess at a hidden value. */
+  /**
+   * The server's own search reads stored text, so under `redact` a hit would confirm a guess at a hidden value. Nor may
+   * stored text serve as a first sieve, there or here: the time taken and the cursor would tell what got through it.
+   */
   search(search: string): Pick<ListOptions, 'search' | 'where'> {
-    if (!this.redacts) return { search }
+    const censor = this.#censor
+    if (!censor) return { search }
     const plain = search.toLowerCase()
     const escaped = JSON.stringify(plain).slice(1, -1)
     return {
       where: (job) => {
-        const { id, key, group, data, error } = this.#summary(job)
-        const texts = [id, key, group, error && `${error.name}: ${error.message}`, JSON.stringify(data)]
-        const all = texts.join('\n').toLowerCase()
-        return all.includes(plain) || all.includes(escaped)
+        const text = searchable(job, censor).toLowerCase()
+        return text.includes(plain) || text.includes(escaped)
       },
     }
   }
@@ -97,18 +108,18 @@ export class Views {
   }
 
   finding(finding: Finding): Finding {
-    const general = this.redacts && WITHOUT_ERRORS[finding.code]
+    const general = this.redacts && finding.queue !== undefined && WITHOUT_ERRORS[finding.code]
     return general ? { ...finding, message: general } : finding
   }
 
   schedule(schedule: ScheduleInfo): ScheduleView {
-    return { ...schedule, data: new Redaction(this.#redact, schedule.queue).value(schedule.data, 'data') }
+    return { ...schedule, data: new Redaction(this.#censor, schedule.queue).value(schedule.data, 'data') }
   }
 
   rejected(inbox: string, { raw, ...rejected }: RejectedItem): RejectedView {
     const shown = { ...rejected, bytes: raw.length }
     if (!this.redacts) return { ...shown, item: clip(rejected.item, MAX_ITEM) }
-    const hide = new Redaction(this.#redact, inbox)
+    const hide = new Redaction(this.#censor, inbox)
     try {
       const item = preview(hide.value(parseJson(rejected.item), 'data'), MAX_ITEM)
       return { ...shown, item, reason: hide.text(rejected.reason) }
@@ -118,7 +129,7 @@ export class Views {
     }
   }
 
-  #summary(job: JobSummary, hide = new Redaction(this.#redact, job.queue)): JobSummary & { data: Tagged } {
+  #summary(job: JobSummary, hide = new Redaction(this.#censor, job.queue)): JobSummary & { data: Tagged } {
     const data = hide.value(job.data, 'data')
     return { ...job, data, key: hide.text(job.key), group: hide.text(job.group), error: hide.error(job.error) }
   }
