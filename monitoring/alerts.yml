@@ -1,5 +1,5 @@
-# Prometheus alert rules for Ticketrail: one for each finding of `rail.admin.health()`, and one for the scrape itself.
-# Every process that serves /metrics reports the same numbers, so each rule takes the largest across instances.
+# Prometheus alert rules for Ticketrail: one for each finding of `rail.admin.health()`, two for inboxes, and one for the
+# scrape itself. Every process that serves /metrics reports for all, so each rule takes the largest across instances.
 groups:
   - name: ticketrail
     rules:
@@ -40,12 +40,32 @@ groups:
           description: '`ticketrail health` gives the commonest error. Fix it or roll back.'
 
       - alert: TicketrailDeadLetters
-        expr: max without (instance, pod) (ticketrail_finding{code="dead-letters"}) == 1
+        expr: max without (instance, pod) (ticketrail_finding{code="dead-letters", queue!=""}) == 1
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.queue }} has dead jobs'
           description: 'Fix the cause and retry them, or remove them.'
+
+      - alert: TicketrailInboxRejected
+        expr: max without (instance, pod, state) (ticketrail_inbox_items{state="rejected"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The inbox {{ $labels.inbox }} has rejected items'
+          description: '`ticketrail rejected` gives the reasons. Retry the items, or remove them.'
+
+      # `resets` counts the times that a series fell. A list that is being drained falls, or is empty, now and then.
+      - alert: TicketrailInboxStuck
+        expr: >-
+          max without (instance, pod, state) (ticketrail_inbox_items{state="waiting"}) > 0
+          unless max without (instance, pod, state) (resets(ticketrail_inbox_items{state="waiting"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'The list of the inbox {{ $labels.inbox }} has not shrunk for ten minutes'
+          description: 'Start a process that opens the inbox. If there is one, see whether its log says that it is held up.'
 
       - alert: TicketrailUnaccounted
         expr: max without (instance, pod) (ticketrail_finding{code="unaccounted"}) == 1

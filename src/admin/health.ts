@@ -1,4 +1,4 @@
-// What is wrong now, and why. It keeps no state, so that every process that asks gets the same answer.
+// What is wrong now, and why. It is worked out from the server's readings, so any process can report for all.
 
 import { hasCode } from '../model/errors.ts'
 import { listNames } from '../redis/catalogue.ts'
@@ -6,10 +6,12 @@ import { type Primary, readPrimaries } from '../redis/primaries.ts'
 import type { Store } from '../redis/store.ts'
 import { behind } from './health/behind.ts'
 import { failing } from './health/failing.ts'
+import { rejectedItems } from './health/inboxes.ts'
 import { deadLetters, noWorker, stranded, unaccounted } from './health/jobs.ts'
 import { serverProblems } from './health/server.ts'
+import { describeInbox } from './sources.ts'
 import { readStats } from './stats.ts'
-import type { Finding, FindingCode, Health, QueueStats } from './types.ts'
+import type { Finding, FindingCode, Health, InboxInfo, QueueStats } from './types.ts'
 
 /** Gives the finding's message, if there is one. It reads more than the stats only where they give it cause. */
 type Check = (stats: QueueStats, store: Store) => string | undefined | Promise<string | undefined>
@@ -27,6 +29,7 @@ export const QUEUE_FINDINGS = Object.keys(CHECKS) as (keyof typeof CHECKS)[]
 
 export interface Survey {
   queues: QueueStats[]
+  inboxes: InboxInfo[]
   primaries: Primary[]
   findings: Finding[]
 }
@@ -38,15 +41,29 @@ async function examine(store: Store, stats: QueueStats): Promise<Finding[]> {
   )
 }
 
+/** An inbox's list lies outside the prefix. A user who has no right to it must still get the rest of the survey. */
+async function readableInboxes(store: Store): Promise<InboxInfo[]> {
+  const inboxes = (await listNames(store, 'inboxes')).map((name) =>
+    describeInbox(store, name).catch((error: unknown) => {
+      if (hasCode(error, 'SERVER_REFUSED')) return []
+      throw error
+    }),
+  )
+  return (await Promise.all(inboxes)).flat()
+}
+
 export async function survey(store: Store): Promise<Survey> {
-  const [primaries, queues] = await Promise.all([
+  const [primaries, queues, inboxes] = await Promise.all([
     readPrimaries(store),
     listNames(store, 'queues').then((names) => readStats(store, names)),
+    readableInboxes(store),
   ])
   const findings = (await Promise.all(queues.map((stats) => examine(store, stats)))).flat()
+  const rejected = rejectedItems(inboxes)
+  if (rejected) findings.push({ code: 'dead-letters', message: rejected })
   const message = store.isThrowaway ? '' : primaries.flatMap(serverProblems).join(' ')
   if (message) findings.unshift({ code: 'server', message })
-  return { queues, primaries, findings }
+  return { queues, inboxes, primaries, findings }
 }
 
 export async function checkHealth(store: Store): Promise<Health> {

@@ -90,11 +90,18 @@ function timingFamily(kind: keyof Timings, help: string, queues: QueueStats[], t
 function findingFamily({ queues, findings }: Survey): Family {
   const present = new Set(findings.map(({ code, queue = '' }) => `${code} ${queue}`))
   return family('gauge', 'finding', '1 while health() has this finding.', [
-    { labels: { code: 'server' }, value: Number(present.has('server ')) },
+    ...['server', 'dead-letters'].map((code) => ({ labels: { code }, value: Number(present.has(`${code} `)) })),
     ...queues.flatMap(({ name: queue }) =>
       QUEUE_FINDINGS.map((code) => ({ labels: { queue, code }, value: Number(present.has(`${code} ${queue}`)) })),
     ),
   ])
+}
+
+function inboxFamily({ inboxes }: Survey): Family {
+  const values = inboxes.flatMap((inbox) =>
+    (['waiting', 'rejected'] as const).map((state) => ({ labels: { inbox: inbox.name, state }, value: inbox[state] })),
+  )
+  return family('gauge', 'inbox_items', 'Items of an inbox that are not jobs yet, or were rejected.', values)
 }
 
 function serverFamilies({ primaries }: Survey): Family[] {
@@ -114,6 +121,7 @@ export async function renderMetrics(store: Store): Promise<string> {
     ...queueFamilies(found.queues),
     timingFamily('wait', 'From when a job was due until it started.', found.queues, timings),
     timingFamily('run', 'How long a run took.', found.queues, timings),
+    inboxFamily(found),
     findingFamily(found),
     ...serverFamilies(found),
   ]

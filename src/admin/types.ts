@@ -219,6 +219,7 @@ export interface TopicInfo {
 export interface InboxInfo {
   /** The list's key. */
   name: string
+  /** Items that are not jobs yet. */
   waiting: number
   rejected: number
 }
@@ -237,7 +238,7 @@ export type FindingCode = 'behind' | 'no-worker' | 'stranded' | 'failing' | 'dea
 
 /** There is at most one finding for each `queue` and `code`, so the pair names it while its message changes. */
 export interface Finding {
-  /** Missing for `server`. */
+  /** Missing for `server`, and for the `dead-letters` of inboxes: their rejected items. */
   queue?: string
   code: FindingCode
   /** The cause and the remedy, on one line. */

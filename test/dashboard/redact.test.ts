@@ -63,6 +63,7 @@ test.for(FORMS)('with %s, no answer holds the secret', async ([, redact], { rail
     key: 'key-[redacted]',
     error: { message: '[redacted] is wrong' },
   })
+  expect((await hiding.get('/health')).text).toContain('has rejected 2 items')
 })
 
 test.for(FORMS)('with %s, a search cannot test a guess at the secret', async ([, redact], { rail }) => {
@@ -83,6 +84,32 @@ test.for(FORMS)('with %s, a search cannot test a guess at the secret', async ([,
   expect((await post('/api/queues/logins/retry', { search: '"ann"' })).body.retried).toBe(1)
   expect((await post('/api/queues/logins/remove', { search: '"bob"', signature })).body.removed).toBe(1)
   expect(await rail.admin.stats('logins')).toMatchObject({ waiting: 1, dead: 1 })
+})
+
+test.for(FORMS)('with %s, nor can it by a key, a group or plain data', async ([, redact], { rail }) => {
+  const data = { user: { name: 'ann', password: SECRET } }
+  await rail.enqueueMany(defineQueue('logins'), [
+    { data },
+    { data, key: `key-${SECRET}` },
+    { data, group: `group-${SECRET}` },
+  ])
+  const { get } = await openBoard(rail, { redact })
+  for (const [search, count] of Object.entries({ ann: 3, 'key-': 1, 'group-': 1, [SECRET]: 0, 'key-o': 0, 'p-o': 0 }))
+    expect((await get(`/api/queues/logins/jobs?state=waiting&search=${search}`)).body.jobs, search).toHaveLength(count)
+})
+
+test(`a search finds an error's code, unless that is the secret`, async ({ rail }) => {
+  const logins = defineQueue('logins', { attempts: 1 })
+  for (const tells of [true, false]) await rail.enqueue(logins, { password: SECRET, tells })
+  rail.work(
+    logins.handle(({ data }: any) => {
+      throw Object.assign(new Error('no'), { code: data.tells ? SECRET : 'ECONNRESET' })
+    }),
+  )
+  await until(async () => (await rail.admin.stats(logins)).dead === 2)
+  const { get } = await openBoard(rail, { redact: ['password'] })
+  expect((await get('/api/queues/logins/jobs?state=dead&search=econnreset')).body.jobs).toHaveLength(1)
+  expect((await get(`/api/queues/logins/jobs?state=dead&search=${SECRET}`)).body.jobs).toHaveLength(0)
 })
 
 test('hides names inside maps and arrays, and all of a value whose function throws', async ({ rail }) => {

@@ -79,6 +79,8 @@ tests:
     input_series:
       - series: 'ticketrail_finding{queue="emails", code="dead-letters", instance="a"}'
         values: 0 0 1 0 0 1 1 1 1 1 1 0
+      - series: 'ticketrail_finding{code="dead-letters", instance="a"}'
+        values: 1x11
     alert_rule_test:
       - { alertname: TicketrailDeadLetters, eval_time: 4m, exp_alerts: [] }
       - { alertname: TicketrailDeadLetters, eval_time: 11m, exp_alerts: [] }
@@ -89,6 +91,44 @@ tests:
             exp_annotations:
               summary: 'emails has dead jobs'
               description: 'Fix the cause and retry them, or remove them.'
+
+  - name: TicketrailInboxRejected
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_inbox_items{inbox="jobs", state="rejected", instance="a"}'
+        values: 0 0 3 0
+    alert_rule_test:
+      - { alertname: TicketrailInboxRejected, eval_time: 1m, exp_alerts: [] }
+      - { alertname: TicketrailInboxRejected, eval_time: 3m, exp_alerts: [] }
+      - alertname: TicketrailInboxRejected
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { inbox: jobs, severity: warning }
+            exp_annotations:
+              summary: 'The inbox jobs has rejected items'
+              description: '`ticketrail rejected` gives the reasons. Retry the items, or remove them.'
+
+  - name: TicketrailInboxStuck
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_inbox_items{inbox="forgotten", state="waiting", instance="a"}'
+        values: 0 1 1 1 5 5 5 9 9 9 9 9 0
+      - series: 'ticketrail_inbox_items{inbox="busy", state="waiting", instance="a"}'
+        values: 4 9 2 7 8 9 3 5 6 7 8 2 4
+      - series: 'ticketrail_inbox_items{inbox="catching-up", state="waiting", instance="a"}'
+        values: 9000-100x12
+      - series: 'ticketrail_inbox_items{inbox="idle", state="waiting", instance="a"}'
+        values: 0x12
+    alert_rule_test:
+      - { alertname: TicketrailInboxStuck, eval_time: 10m, exp_alerts: [] }
+      - { alertname: TicketrailInboxStuck, eval_time: 12m, exp_alerts: [] }
+      - alertname: TicketrailInboxStuck
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { inbox: forgotten, severity: critical }
+            exp_annotations:
+              summary: 'The list of the inbox forgotten has not shrunk for ten minutes'
+              description: 'Start a process that opens the inbox. If there is one, see whether its log says that it is held up.'
 
   - name: TicketrailUnaccounted
     interval: 1m

@@ -76,8 +76,10 @@ test('the alert rules fire when they should, and only then', () => {
   expectPromtoolToPass(['test', 'rules', path('alerts.test.yml')])
 })
 
-test('the rules, the Grafana dashboard and the manual name what is really exported', async ({ rail }) => {
+test('the rules, the Grafana dashboard and the manual name what is really exported', async ({ rail, prefix }) => {
   await rail.enqueue(queue, 0)
+  rail.inbox(`${prefix}-list`, { job: queue })
+  await until(async () => (await rail.admin.inboxes()).length === 1)
   const text = await rail.admin.metrics()
   const exported = samples(text)
   const { panels, templating } = JSON.parse(read('monitoring/grafana.json'))

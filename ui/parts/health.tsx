@@ -28,6 +28,9 @@ const KINDS: Record<FindingCode, Kind> = {
   server: { label: 'Server', tone: 'warn' },
 }
 
+/** The dead letters of inboxes. */
+const REJECTED: Kind = { label: 'Rejected items', tone: 'warn', next: ['See inboxes', () => '/inboxes'] }
+
 function gravestFirst(findings: Finding[]): Finding[] {
   const codes = Object.keys(KINDS)
   return findings.toSorted((a, b) => codes.indexOf(a.code) - codes.indexOf(b.code))
@@ -63,8 +66,8 @@ export function Findings({ findings, links }: { findings: Finding[]; links?: boo
       {gravestFirst(findings)
         .slice(0, limit)
         .map((finding) => {
-          const { label, tone, next } = KINDS[finding.code]
           const { queue, code, message } = finding
+          const { label, tone, next } = queue === undefined && code === 'dead-letters' ? REJECTED : KINDS[code]
           return (
             <li key={`${queue} ${code}`}>
               <span class={`mark ${tone}`}>
@@ -77,8 +80,8 @@ export function Findings({ findings, links }: { findings: Finding[]; links?: boo
                 </h2>
                 <p class="muted">{message}</p>
               </div>
-              {links && queue && next && (
-                <Link class="button" to={next[1](queue)}>
+              {links && next && (
+                <Link class="button" to={next[1](queue ?? '')}>
                   {next[0]}
                   <Icon name="next" />
                 </Link>
@@ -93,7 +96,7 @@ export function Findings({ findings, links }: { findings: Finding[]; links?: boo
 }
 
 function WriteOff({ queue }: { queue: string }): VNode {
-  const body = 'The counters are set to agree with what is stored. No job comes back, so find the cause first.'
+  const body = 'Jobs that are still stored go back into their groups. The rest never run, so find the cause first.'
   return (
     <Action
       label="Write off"
