@@ -93,7 +93,7 @@ export class Admin {
     return found && toInfo(name, found.job, found.notes)
   }
 
-  /** Unfinished jobs come in the order that they will start, and the others newest first. */
+  /** Waiting jobs come by priority and age, with those in groups last; delayed ones by due time; finished ones newest first. */
   async listJobs(queue: QueueRef, options: Info.ListOptions): Promise<Info.JobPage> {
     return listJobs(this.#store, nameOf(queue), options)
   }

@@ -13,17 +13,26 @@ import { toSummary } from './views.ts'
 
 const BATCH = 500
 
-const selectionRules = { ...filterRules, id: label, all: check.when<true>((value) => value === true, 'true') }
+/** The part of a selection that can be written as JSON. */
+export const plainSelectionRules = {
+  search: filterRules.search,
+  signature: filterRules.signature,
+  id: label,
+  all: check.when<true>((value) => value === true, 'true'),
+}
+const selectionRules = { ...plainSelectionRules, where: filterRules.where }
 const retrySelection = check.options(selectionRules)
 const removeSelection = check.options({ ...selectionRules, state: stateRule })
 const bulkOptions = check.options({ onProgress: check.callable<(done: number, total: number) => void>() })
 
 type Selection = check.Checked<typeof selectionRules>
+type Options = ReturnType<typeof bulkOptions>
 
-function requireOne(selection: Selection): void {
+export function requireOne(selection: Selection): void {
   const ways = [selection.id, selection.all, selection.search ?? selection.signature].filter((way) => way !== undefined)
   if (ways.length !== 1)
     throw check.invalid('The selection', selection, 'one of { id }, { search }, { signature } or { all: true }')
+  check.notBoth(selection, 'The selection', 'id', 'where')
 }
 
 /** Calls `apply` with each batch of the selected jobs. */
@@ -32,10 +41,9 @@ async function eachBatch(
   queue: string,
   state: JobState,
   { search, signature, where }: Selection,
-  options: unknown,
+  { onProgress }: Options,
   apply: (jobs: FoundJob[]) => Promise<void>,
 ): Promise<void> {
-  const { onProgress } = bulkOptions(options, 'options')
   refuseStraySignature(signature, state)
   const counts = await readCounts(store, queue)
   const isUnfinished = state === 'waiting' || state === 'delayed'
@@ -57,6 +65,7 @@ async function eachBatch(
 
 export async function retry(store: Store, queue: string, given: unknown, options: unknown): Promise<RetryResult> {
   const selection = retrySelection(given, 'selection')
+  const checked = bulkOptions(options, 'options')
   requireOne(selection)
   const result: RetryResult = { retried: 0, keyTaken: [] }
   const apply = async (jobs: { id: string }[]): Promise<void> => {
@@ -68,7 +77,7 @@ export async function retry(store: Store, queue: string, given: unknown, options
     result.retried += retried
     result.keyTaken.push(...keyTaken)
   }
-  if (selection.id === undefined) await eachBatch(store, queue, 'dead', selection, options, apply)
+  if (selection.id === undefined) await eachBatch(store, queue, 'dead', selection, checked, apply)
   else await apply([{ id: selection.id }])
   return result
 }
@@ -84,6 +93,7 @@ export async function remove(
   options: unknown,
 ): Promise<{ removed: number }> {
   const { state: named, ...selection } = removeSelection(given, 'selection')
+  const checked = bulkOptions(options, 'options')
   // A state by itself selects all of its jobs, but not beside an `id` or a `search` that happens to be undefined.
   if (named && Object.keys(given as object).length === 1) selection.all = true
   requireOne(selection)
@@ -99,7 +109,7 @@ export async function remove(
   // A subscription's unread events belong to the topic, and are removed by skipping them.
   const skipsUnread = state === 'waiting' && selection.all && !selection.where && queue.includes('/')
   let removed = skipsUnread ? ((await seek(store, queue, 'now')) ?? 0) : 0
-  await eachBatch(store, queue, state, selection, options, async (jobs) => {
+  await eachBatch(store, queue, state, selection, checked, async (jobs) => {
     removed += await removeJobs(store, queue, state, jobs)
   })
   return { removed }

@@ -1,13 +1,14 @@
 import { Hono, type Context } from 'hono'
+import { plainSelectionRules, requireOne } from '../admin/bulk.ts'
 import { survey } from '../admin/health.ts'
+import { stateRule as state } from '../admin/listing.ts'
 import { existingName } from '../admin/names.ts'
 import type { Selection } from '../admin/types.ts'
 import type { Rail } from '../index.ts'
-import { integer, invalid, notBoth, oneOf, options, text, when, type Rule } from '../model/check.ts'
+import { integer, invalid, notBoth, options, text, type Rule } from '../model/check.ts'
 import { defineQueue, nameRule } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
-import { JOB_STATES } from '../model/states.ts'
 import { readBody, Refused, type Env } from './http.ts'
 import { fromSegment } from './segment.ts'
 import type { Views } from './views.ts'
@@ -19,7 +20,6 @@ const SEARCH_MS = 400
 const SPARKLINE_MINUTES = 30
 
 const string = text(10_000)
-const state = oneOf(...JOB_STATES)
 
 /** An integer in a query string. */
 function count(max: number): Rule<number> {
@@ -28,22 +28,17 @@ function count(max: number): Rule<number> {
 
 /** A time must name its zone: the sender's and this machine's may differ. */
 function time(value: unknown, name: string): Date {
-  const date = new Date(typeof value === 'string' && /^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(value) ? value : NaN)
-  if (Number.isNaN(date.getTime())) throw invalid(name, value, `a time with its zone, such as '2030-01-31T09:00:00Z'`)
-  return date
+  const [text = '', day = ''] = (typeof value === 'string' && /^([\d-]{10})T.+(?:Z|[+-]\d\d:\d\d)$/.exec(value)) || []
+  // `Date` reads 30 February as a day in March.
+  if (new Date(text).toJSON() && new Date(day).toJSON()?.startsWith(day)) return new Date(text)
+  throw invalid(name, value, `a time with its zone, such as '2030-01-31T09:00:00Z'`)
 }
 
 const listQuery = options({ state, search: string, signature: string, cursor: string, limit: count(1000) })
 const minutesQuery = options({ count: count(1440) })
 const rejectedQuery = options({ inbox: string, cursor: string, limit: count(1000) })
-const selectionRules = {
-  id: string,
-  search: string,
-  signature: string,
-  all: when<true>((value) => value === true, 'true'),
-}
-const retryBody = options(selectionRules)
-const removeBody = options({ ...selectionRules, state })
+const retryBody = options(plainSelectionRules)
+const removeBody = options({ ...plainSelectionRules, state })
 
 /** A request's query, without empty parameters and the token. */
 function query(c: Context<Env>): Record<string, string> {
@@ -137,11 +132,10 @@ function queueApi(admin: Admin, views: Views): Hono<Env> {
 function jobApi(admin: Admin, views: Views): Hono<Env> {
   const app = new Hono<Env>()
 
-  function select({ search, ...rest }: ReturnType<typeof retryBody>): Selection {
-    const ways = [rest.id, search ?? rest.signature, rest.all].filter((way) => way !== undefined)
-    if (ways.length !== 1) {
-      throw new RailError('INVALID_OPTION', 'Say which jobs, in one way: by id; by search, signature or both; or all.')
-    }
+  function select(given: ReturnType<typeof retryBody>): Selection {
+    // Checked here too, since under `redact` a search turns into another selection.
+    requireOne(given)
+    const { search, ...rest } = given
     if (search === undefined) return rest as Selection
     // A `where` only narrows a selection, so without a signature it narrows all.
     return { ...(views.redacts && !rest.signature && { all: true }), ...rest, ...views.search(search) } as Selection

@@ -35,10 +35,11 @@ test('refuses a bad request with its cause, and writes nothing', async ({ rail }
     ['emails/jobs', { to: 'a@example.org' }, 400, 'no "data"'],
     ['emails/jobs', { data: 1, dealy: '5s' }, 400, `Did you mean 'delay'?`],
     ['emails/jobs', { data: 1, at: '2099-01-01T00:00' }, 400, 'with its zone'],
+    ['emails/jobs', { data: 1, at: '2099-02-30T00:00Z' }, 400, 'body.at'],
     ['emails/jobs', { data: 'x'.repeat(8.5 * 2 ** 20) }, 413, 'limit'],
-    ['emails/remove', { state: 'waiting' }, 400, 'Say which jobs'],
+    ['emails/remove', { state: 'waiting' }, 400, 'must be one of { id }'],
     ['emails/remove', { state: 'waiting', search: '' }, 400, 'body.search'],
-    ['emails/remove', { state: 'waiting', all: true, search: 'x' }, 400, 'in one way'],
+    ['emails/remove', { state: 'waiting', all: true, search: 'x' }, 400, 'must be one of { id }'],
     ['emails/remove', { state: 'waiting', all: false }, 400, 'body.all'],
   ]
   for (const [path, body, status, cause] of refusals) {

@@ -32,7 +32,7 @@ test('cannot be mounted without authorize, or with a mistyped option', ({ rail }
 
 test('lets in only those for whom authorize gives true', async ({ rail, logs }) => {
   let answer: () => any
-  const { get, post } = await openBoard(rail, { authorize: () => answer() })
+  const { base, get, post } = await openBoard(rail, { authorize: () => answer() })
   for (const refusal of [false, undefined, 'false', {}, Promise.resolve(false)]) {
     answer = () => refusal
     for (const path of ['', '/workers', '/api/overview', '/metrics', '/health'])
@@ -42,6 +42,9 @@ test('lets in only those for whom authorize gives true', async ({ rail, logs }) 
 
   answer = () => new Response('Who is it?', { status: 401 })
   expect(await get('')).toMatchObject({ status: 401, text: 'Who is it?' })
+
+  answer = () => Response.redirect('https://app.example/login')
+  expect((await fetch(base, { redirect: 'manual' })).headers.get('location')).toBe('https://app.example/login')
 
   answer = () => Promise.reject(new Error('the session store is down'))
   expect(await get('')).toMatchObject({ status: 500, text: expect.not.stringContaining('session store') })
