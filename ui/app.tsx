@@ -71,7 +71,7 @@ function Lost({ error, stale }: { error?: ApiError; stale: boolean }): VNode {
       <Icon name="alert" />
       <p>
         <strong>{refused ? 'Access has ended.' : 'Lost the server.'}</strong> {error?.message ?? 'It is not answering.'}{' '}
-        {stale && `What you see is from ${clock(heardAt.value)}. `}Trying again…
+        {stale && `What you see is from ${clock(heardAt)}. `}Trying again…
       </p>
     </div>
   )

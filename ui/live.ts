@@ -18,7 +18,7 @@ export type Reading = Pick<Stats, 'waiting' | 'running' | 'oldestWaitingMs' | 't
 export const readings: Map<string, Reading[]> = new Map()
 
 /** When the overview last arrived, by this machine's clock. */
-export const heardAt: Store<number> = new Store(Date.now())
+export let heardAt: number = Date.now()
 
 /** Whether the overview has been asked for, and is long in coming. */
 export const overdue: Store<boolean> = new Store(false)
@@ -46,7 +46,7 @@ export function useOverview(): Polled<Overview> {
       readings.set(name, [...recent, { at, waiting, running, oldestWaitingMs, totals }])
     }
     overdue.set(false)
-    heardAt.set(Date.now())
+    heardAt = Date.now()
     return overview
   })
 }

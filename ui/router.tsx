@@ -36,7 +36,8 @@ addEventListener('popstate', () => route.set(current()))
 
 export function go(to: string): void {
   const before = location.pathname
-  history.pushState(null, '', base + to)
+  // The same address twice in the history would make Back seem to do nothing.
+  if (new URL(base + to, location.href).href !== location.href) history.pushState(null, '', base + to)
   route.set(current())
   if (location.pathname !== before) scrollTo(0, 0)
 }

@@ -1,6 +1,6 @@
 import { Store } from './store.ts'
 
-export type Theme = 'light' | 'dark'
+type Theme = 'light' | 'dark'
 
 const KEY = 'ticketrail-theme'
 const systemDark = matchMedia('(prefers-color-scheme: dark)')

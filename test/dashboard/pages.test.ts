@@ -130,6 +130,19 @@ test('a long search goes on in slices to the end, and a whole id is found in any
   expect((await rail.admin.getJob(emails, { id: added[7]!.id }))?.state).toBe('cancelled')
 })
 
+test('Enter searches again, and Back then leaves the search', async ({ page, rail }) => {
+  await rail.enqueue(emails, 'for ann')
+  await page.goto(`${(await openBoard(rail)).base}/queue/emails/waiting`)
+  await page.getByRole('searchbox').fill('for bob')
+  await page.keyboard.press('Enter')
+  await sees(page, 'No waiting jobs match')
+  await rail.enqueue(emails, 'for bob')
+  await page.keyboard.press('Enter')
+  await sees(page, /^1 found$/)
+  await page.goBack()
+  await sees(page, 'for ann')
+})
+
 test('a job is enqueued from the form, run now, and shown with all that it did', async ({ page, rail }) => {
   const reports = defineQueue('reports', { backoff: 1, result: typed<object>() })
   rail.work(
@@ -197,11 +210,30 @@ test('workers, schedules, topics and rejected items can be seen and acted on', a
   await confirm(page, 'Read from there')
   await until(() => billed === 2)
 
-  await page.getByRole('link', { name: 'Inboxes' }).click()
+  await page.getByRole('link', { name: 'Overview' }).click()
+  await page.getByRole('link', { name: 'See inboxes' }).click()
   await page.getByText('not json', { exact: true }).waitFor()
   await press(page, 'Remove')
   await confirm(page, 'Remove')
   await sees(page, 'Nothing rejected')
+})
+
+test('removing unread events by search says why they stay', async ({ page, rail }) => {
+  const orders = defineTopic('orders')
+  await rail.subscribe(orders.subscription('billing', { from: 'start' }))
+  await rail.publish(orders, 'refund')
+  await page.goto(`${(await openBoard(rail)).base}/queue/orders~1billing/waiting?search=refund`)
+  await press(page, 'Remove matching')
+  await confirm(page, 'Remove')
+  await sees(page, /^Removed 0 jobs\. .*use Replay/)
+})
+
+test('every tab of a queue shows in a narrow window', async ({ page, rail }) => {
+  await rail.enqueue(emails, 1)
+  await page.setViewportSize({ width: 880, height: 700 })
+  await page.goto(`${(await openBoard(rail)).base}/queue/emails`)
+  const { x, width } = (await page.getByRole('link', { name: 'Expired' }).boundingBox())!
+  expect(x + width).toBeLessThan(880)
 })
 
 test('markup in a name, key, payload, log and error stays text, also on a phone', async ({ page, rail }) => {

@@ -1,25 +1,16 @@
 import type { VNode } from 'preact'
-import { useMemo } from 'preact/hooks'
 import { errorKind } from '../../src/admin/health/error-kind.ts'
-import type { Failure, Minute, Timings } from '../../src/admin/types.ts'
-import { formatDuration, MINUTE, SECOND } from '../../src/model/duration.ts'
-import { queueApi, type Wire } from '../api.ts'
+import type { Failure, Timings } from '../../src/admin/types.ts'
+import { formatDuration } from '../../src/model/duration.ts'
+import { queueApi } from '../api.ts'
 import { number, plural } from '../format.ts'
-import { readings, type Reading, type Stats } from '../live.ts'
-import { Chart } from '../parts/chart.tsx'
+import type { Stats } from '../live.ts'
 import { Card, Facts, Loaded, Time } from '../parts/page.tsx'
 import { Percentiles } from '../parts/percentiles.tsx'
 import { Table } from '../parts/table.tsx'
 import { Tile } from '../parts/tile.tsx'
 import { usePoll } from '../poll.ts'
-import { Link, queuePath, withQuery } from '../router.tsx'
-
-/** Each range, in minutes of history. */
-const RANGES: Record<string, number> = { live: 0, '15m': 15, '1h': 60, '6h': 360, '24h': 1440 }
-
-type Gauge = 'waiting' | 'running' | 'oldestWaitingMs'
-type Flow = 'enqueued' | 'completed' | 'failedAttempts'
-type Point = { at: number } & Record<Gauge, number> & Record<Flow, number | null>
+import { Charts } from './charts.tsx'
 
 export function Activity({ stats, range }: { stats: Stats; range: string | null }): VNode {
   const { name, policy, totals } = stats
@@ -46,7 +37,7 @@ export function Activity({ stats, range }: { stats: Stats; range: string | null 
           note={`${plural(totals.died, 'job')} died`}
         />
       </div>
-      <Charts stats={stats} asked={range !== null && Object.hasOwn(RANGES, range) ? range : undefined} />
+      <Charts stats={stats} wanted={range} />
       <Loaded from={timings}>
         {({ wait, run }) => (
           <div class="columns">
@@ -59,84 +50,6 @@ export function Activity({ stats, range }: { stats: Stats; range: string | null 
       <Policy policy={policy} />
     </>
   )
-}
-
-function Charts({ stats, asked }: { stats: Stats; asked?: string }): VNode {
-  const { name } = stats
-  const count = RANGES[asked ?? '1h'] || 60
-  const history = usePoll<{ minutes: Minute[] }>(withQuery(queueApi(name, 'minutes'), { count }), { every: 10_000 })
-  // In its first minutes a queue has no history to draw, so it opens on the live readings.
-  const isNew = useMemo(
-    () =>
-      history.data?.minutes.slice(0, -3).every((minute) => minute.enqueued + minute.completed + minute.waiting === 0),
-    [history.data === undefined],
-  )
-  const range = asked ?? (isNew ? 'live' : '1h')
-  const live = range === 'live'
-  return (
-    <>
-      <nav class="segments" aria-label="Time range">
-        {Object.keys(RANGES).map((one) => (
-          <Link to={withQuery(queuePath(name), { range: one })} current={one === range}>
-            {one === 'live' ? 'Live' : one}
-          </Link>
-        ))}
-      </nav>
-      <Loaded from={history}>
-        {({ minutes }) => {
-          const points = live ? fromReadings(readings.get(name)!) : fromMinutes(minutes, stats)
-          const frame = { times: points.map((point) => point.at), span: live ? MINUTE : (count - 1) * MINUTE }
-          const of = (field: Gauge | Flow): (number | null)[] => points.map((point) => point[field])
-          return (
-            <div class="columns">
-              <Card title="Backlog" note={live && 'since this page opened'}>
-                <Chart
-                  {...frame}
-                  lines={[
-                    { label: 'Waiting', colour: 'accent', values: of('waiting'), fill: true },
-                    { label: 'Running', colour: 'good', values: of('running') },
-                    { label: 'Oldest age', colour: 'warn', values: of('oldestWaitingMs'), duration: true },
-                  ]}
-                />
-              </Card>
-              <Card title="Throughput" note={live ? 'jobs a second' : 'jobs a minute'}>
-                <Chart
-                  {...frame}
-                  lines={[
-                    { label: 'Arrived', colour: 'accent', values: of('enqueued'), fill: true },
-                    { label: 'Completed', colour: 'good', values: of('completed') },
-                    { label: 'Failed', colour: 'bad', values: of('failedAttempts') },
-                  ]}
-                />
-              </Card>
-            </div>
-          )
-        }}
-      </Loaded>
-    </>
-  )
-}
-
-/** Each minute is drawn at its end. The unfinished one has no flows yet: half a minute's would look like a drop. */
-function fromMinutes(minutes: Wire<Minute>[], stats: Stats): Point[] {
-  const finished = minutes.slice(0, -1).map((minute) => ({ ...minute, at: Date.parse(minute.at) + MINUTE }))
-  const at = Math.max(Date.parse(stats.at), Date.parse(minutes.at(-1)!.at) + 1)
-  return [...finished, { ...stats, at, enqueued: null, completed: null, failedAttempts: null }]
-}
-
-function fromReadings(all: Reading[]): Point[] {
-  return all.map((reading) => {
-    // The reading after a button press can follow the one before too closely to give a fair rate.
-    const before = all.findLast(({ at }) => at <= reading.at - SECOND)
-    const rate = (flow: Flow): number | null =>
-      before ? (Math.max(0, reading.totals[flow] - before.totals[flow]) * SECOND) / (reading.at - before.at) : null
-    return {
-      ...reading,
-      enqueued: rate('enqueued'),
-      completed: rate('completed'),
-      failedAttempts: rate('failedAttempts'),
-    }
-  })
 }
 
 const SHOWN_FAILURES = 5

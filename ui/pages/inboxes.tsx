@@ -106,7 +106,7 @@ function Rejected({ inbox, cursor }: { inbox: string; cursor?: string }): VNode 
                         <Action
                           label="Remove"
                           icon="remove"
-                          look="danger"
+                          danger
                           confirm={{ title: 'Remove this item?', body: 'It is deleted for good.', verb: 'Remove' }}
                           run={() => remove(id)}
                         />

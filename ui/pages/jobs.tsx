@@ -1,4 +1,5 @@
 import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
 import type { JobRow } from '../../src/dashboard/views.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { get, jobApi, queueApi, readOnly, type Wire } from '../api.ts'
@@ -45,13 +46,22 @@ export function countOf(stats: Stats, state: JobState): number | undefined {
   return state === 'waiting' || state === 'delayed' || state === 'dead' ? stats[state] : undefined
 }
 
-/** One page. The server searches for a moment at a time, so this asks on until the page is full or the list ends. */
-function usePage(queue: string, state: JobState, filter: Filter, from?: string): Polled<Found> {
+/**
+ * One page. The server searches for a moment at a time, so this asks on until the page is full or the list ends. That is
+ * too costly to poll, so a search is made again only for a new `round`.
+ */
+function usePage(
+  queue: string,
+  state: JobState,
+  filter: Filter,
+  from: string | undefined,
+  round: number,
+): Polled<Found> {
   const path = (cursor: string | undefined, limit: number): string =>
     withQuery(queueApi(queue, 'jobs'), { state, ...filter, cursor, limit })
   const filtered = Boolean(filter.search || filter.signature)
   return useLoad<Found>(
-    path(from, PAGE),
+    `${round} ${path(from, PAGE)}`,
     async (signal, show) => {
       const jobs: Row[] = []
       for (let cursor = from; ;) {
@@ -71,7 +81,8 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
   const [search, signature, cursor] = ['search', 'signature', 'cursor'].map((name) => query.get(name) || undefined)
   const filter = { search, signature }
   const filtered = Boolean(search || signature)
-  const page = usePage(queue, state, filter, cursor)
+  const [round, setRound] = useState(0)
+  const page = usePage(queue, state, filter, cursor, round)
   const path = (change: Filter & { cursor?: string }): string =>
     withQuery(queuePath(queue, state), { ...filter, ...change })
   const count = countOf(stats, state)
@@ -86,7 +97,10 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
           <Search
             label="Search by id, key, group, data or error"
             value={search ?? ''}
-            onSearch={(text) => go(path({ search: text }))}
+            onSearch={(text) => {
+              setRound(round + 1)
+              go(path({ search: text }))
+            }}
           />
           {signature && (
             <Link class="button chosen" to={path({ signature: undefined })} aria-label="Show jobs with any error">

@@ -7,12 +7,12 @@ import { Action } from '../parts/action.tsx'
 import { Badge, condition, Findings } from '../parts/health.tsx'
 import { Icon } from '../parts/icon.tsx'
 import { Header, NotFound } from '../parts/page.tsx'
+import { Replay } from '../parts/replay.tsx'
 import { Link, queuePath } from '../router.tsx'
 import { Activity } from './activity.tsx'
 import { EnqueuePage } from './enqueue.tsx'
 import { JobPage } from './job.tsx'
 import { countOf, Jobs } from './jobs.tsx'
-import { Replay } from './topics.tsx'
 
 const TABS: JobState[] = ['waiting', 'running', 'delayed', 'dead', 'completed', 'cancelled', 'expired']
 

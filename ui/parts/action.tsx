@@ -4,7 +4,7 @@ import { readOnly } from '../api.ts'
 import { Store } from '../store.ts'
 import { Icon, type IconName } from './icon.tsx'
 
-export interface Confirm {
+interface Confirm {
   title: string
   /** Any form fields in it are passed to the action. */
   body: ComponentChildren
@@ -23,23 +23,21 @@ export const toast: Store<{ text: string; failed?: boolean } | undefined> = new 
 interface ActionProps {
   label: string
   icon?: IconName
-  look?: 'primary' | 'danger'
+  danger?: boolean
   confirm?: Confirm
   /** Makes the change, and says what came of it. */
   run: (fields: FormData) => Promise<string>
 }
 
 /** A button that changes something. A read-only dashboard has none. */
-export function Action({ label, icon, look, confirm, run }: ActionProps): VNode | null {
+export function Action({ label, icon, danger, confirm, run }: ActionProps): VNode | null {
   const [busy, setBusy] = useState(false)
   if (readOnly) return null
 
   const press = async (): Promise<void> => {
     if (busy) return
     const fields = confirm
-      ? await new Promise<FormData | undefined>((answer) =>
-          question.set({ ...confirm, danger: look === 'danger', answer }),
-        )
+      ? await new Promise<FormData | undefined>((answer) => question.set({ ...confirm, danger, answer }))
       : new FormData()
     if (!fields) return
     setBusy(true)
@@ -52,7 +50,7 @@ export function Action({ label, icon, look, confirm, run }: ActionProps): VNode 
   }
   // Not `disabled`, which would drop the keyboard's focus.
   return (
-    <button type="button" class={`button ${look ?? ''}`} aria-busy={busy} onClick={() => void press()}>
+    <button type="button" class={danger ? 'button danger' : 'button'} aria-busy={busy} onClick={() => void press()}>
       {busy ? <span class="spinner" /> : icon && <Icon name={icon} />}
       {label}
     </button>

@@ -8,8 +8,9 @@ import { Action } from './action.tsx'
 type Selection = { id: string } | { search?: string; signature?: string } | { all: true }
 
 const MOVED_ON = 'Nothing changed: the job has moved on since this page was read.'
-const UNREAD =
-  'Nothing changed. An event that no worker has read cannot be cancelled by itself: use Replay to skip ahead.'
+const UNREAD = 'An event that no worker has read cannot be taken out by itself: use Replay to skip ahead.'
+
+const mayBeUnread = (queue: string, state: JobState): boolean => state === 'waiting' && queue.includes('/')
 
 async function retry(queue: string, selection: Selection): Promise<string> {
   const { retried, keyTaken } = await post<RetryResult>(queueApi(queue, 'retry'), selection)
@@ -19,7 +20,8 @@ async function retry(queue: string, selection: Selection): Promise<string> {
 
 async function remove(queue: string, selection: Selection, state: JobState): Promise<string> {
   const { removed } = await post<{ removed: number }>(queueApi(queue, 'remove'), { ...selection, state })
-  return `Removed ${plural(removed, 'job')}.`
+  const left = mayBeUnread(queue, state) && !('all' in selection) ? ` ${UNREAD}` : ''
+  return `Removed ${plural(removed, 'job')}.${left}`
 }
 
 interface JobProps {
@@ -35,7 +37,7 @@ export function JobActions({ job: { queue, id, state }, onRemoved }: JobProps): 
   }
   const cancel = async (): Promise<string> => {
     if ((await post<{ cancelled: boolean }>(jobApi(queue, id, 'cancel'))).cancelled) return 'Cancelled the job.'
-    throw new Error(state === 'waiting' && queue.includes('/') ? UNREAD : MOVED_ON)
+    throw new Error(mayBeUnread(queue, state) ? `Nothing changed. ${UNREAD}` : MOVED_ON)
   }
   const removeIt = async (): Promise<string> => {
     const outcome = await remove(queue, { id }, state)
@@ -51,7 +53,7 @@ export function JobActions({ job: { queue, id, state }, onRemoved }: JobProps): 
         <Action
           label="Cancel"
           icon="close"
-          look="danger"
+          danger
           confirm={{ title: 'Cancel this job?', body: effect, verb: 'Cancel the job' }}
           run={cancel}
         />
@@ -59,7 +61,7 @@ export function JobActions({ job: { queue, id, state }, onRemoved }: JobProps): 
         <Action
           label="Remove"
           icon="remove"
-          look="danger"
+          danger
           confirm={{ title: 'Remove this job?', body: 'Its data, runs and logs are deleted for good.', verb: 'Remove' }}
           run={removeIt}
         />
@@ -94,7 +96,7 @@ export function BulkActions({ queue, state, selection, label, which }: BulkProps
         <Action
           label={`Remove ${label}`}
           icon="remove"
-          look="danger"
+          danger
           confirm={{ title: `Remove ${which}?`, body: `They are deleted from ${queue} for good.`, verb: 'Remove' }}
           run={() => remove(queue, selection, state)}
         />
