@@ -106,6 +106,7 @@ export function connect(first?: string | ConnectOptions, second?: RailOptions): 
     prefix = 'rail',
     callTimeout = 10 * SECOND,
   } = checkArguments(first, second)
+  const log = guardLogger(logger)
   let server: Promise<EmbeddedServer> | undefined
 
   async function findTarget(): Promise<Target> {
@@ -113,10 +114,10 @@ export function connect(first?: string | ConnectOptions, second?: RailOptions): 
     if (sentinel) return { kind: 'sentinel', ...sentinel, client }
     if (cluster) return { kind: 'cluster', nodes: cluster, client }
     if (embedded === undefined) return fromEnvironment(client)
-    server = import('./redis/embedded.ts').then(({ startEmbedded }) => startEmbedded(embedded))
+    server = import('./redis/embedded.ts').then(({ startEmbedded }) => startEmbedded(embedded, { logger: log }))
     return { kind: 'single', address: { path: (await server).socket }, client }
   }
 
   const store = new Store({ findTarget, prefix, callTimeout, replicas })
-  return new Rail(store, guardLogger(logger), async () => (await server?.catch(() => undefined))?.stop())
+  return new Rail(store, log, async () => (await server?.catch(() => undefined))?.stop())
 }
