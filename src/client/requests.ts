@@ -11,6 +11,7 @@ import type { Producer } from './producer.ts'
 interface Pending {
   queue: string
   id: string | undefined
+  isStored: boolean
   /** Whether it has been through a poll, which makes it worth asking after in the next. */
   isOld: boolean
   resolve: (result: unknown) => void
@@ -51,11 +52,22 @@ export class Requests {
         waiter: { address, patience: waitFor, since: Math.ceil(performance.now()) },
       }
       const timer = setTimeout(() => this.#giveUp(address, waitFor), waitFor)
-      const pending: Pending = { queue: queue.name, id: undefined, isOld: false, resolve, reject, timer }
+      const pending: Pending = {
+        queue: queue.name,
+        id: undefined,
+        isStored: false,
+        isOld: false,
+        resolve,
+        reject,
+        timer,
+      }
       this.#pending.set(address, pending)
       this.#poller ??= setInterval(() => void this.#pollOld(), POLL_EVERY).unref()
       this.#producer.enqueueWith(queue, data, settings).then(
-        ({ id }) => (pending.id = id),
+        ({ id }) => {
+          pending.id = id
+          pending.isStored = true
+        },
         (error: unknown) => {
           // A job that may have been stored may yet be answered.
           if (hasCode(error, 'OUTCOME_UNKNOWN')) pending.id = error.id
@@ -80,8 +92,12 @@ export class Requests {
 
   #giveUp(address: string, waitFor: number): void {
     const pending = this.#take(address)
-    const message = `No reply came from ${show(pending?.queue)} within ${formatDuration(waitFor)}. The job expires if it has not started. Check that a worker serves the queue, or raise waitFor.`
-    pending?.reject(new RailError('TIMEOUT', message, { id: pending.id }))
+    if (!pending) return
+    const advice = pending.isStored
+      ? 'The job expires if it has not started. Check that a worker serves the queue, or raise waitFor.'
+      : 'The server has not confirmed the job, which may still run if it was sent. Check that the server is up and can be reached.'
+    const message = `No reply came from ${show(pending.queue)} within ${formatDuration(waitFor)}. ${advice}`
+    pending.reject(new RailError('TIMEOUT', message, { id: pending.id }))
   }
 
   #answer(address: string, text: string): void {
