@@ -1,8 +1,8 @@
 import { performance } from 'node:perf_hooks'
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { formatDuration } from '../model/duration.ts'
 import { closedError, RailError } from '../model/errors.ts'
+import { Deadlines, type Timed } from './deadlines.ts'
 import { isReplyError, type Link } from './link.ts'
 import { Links } from './links.ts'
 import { explainRefusal, remedyFor } from './refusals.ts'
@@ -24,18 +24,31 @@ export interface CallOptions {
   confirm?: boolean
   /** By `performance.now()`. Default: `callTimeout` from now. */
   deadline?: number
+  /**
+   * Whether a copy that is on its way at the deadline is waited for, as long as its link lives. It is for a call that
+   * would only be made again, behind that same copy, and so never get through a slow link.
+   */
+  patient?: boolean
   /** Called when a copy of the call is sent again after it may have arrived. */
   onResend?: () => void
 }
 
 /** One call, across all the times that it is sent. */
-interface Call {
+interface Call extends Timed {
+  readonly options: CallOptions
+  readonly resolve: (reply: unknown) => void
+  readonly reject: (error: Error) => void
   isOver: boolean
   /** Copies that were sent and not refused. */
   copies: number
-  problem?: Error
-  abandon: (isClosing: boolean) => void
+  problem: Error | undefined
+  /** The link that owes it a reply. */
+  link: Link | undefined
+  /** The link that owed it one at its deadline. */
+  lastLink: Link | undefined
 }
+
+const LOOK_AGAIN = 250
 
 /** The pause before the next try, after `tries` have failed. */
 export function retryPause(tries: number): number {
@@ -49,7 +62,7 @@ export function retryPause(tries: number): number {
 export class Connection {
   readonly callTimeout: number
   readonly #options: ConnectionOptions
-  readonly #calls = new Set<Call>()
+  readonly #deadlines = new Deadlines<Call>((call) => this.#onLate(call))
   #links: Links | undefined
   #starting: Promise<Links> | undefined
   #isClosed = false
@@ -76,39 +89,27 @@ export class Connection {
   /** Calls `send` with a link to the key's server, as often as it takes. */
   call<T>(key: string, send: (link: Link) => Promise<T>, options: CallOptions = {}): Promise<T> {
     if (this.#isClosed) return Promise.reject(closedError())
-    return new Promise((resolve, reject) => {
-      const end = (): void => {
-        call.isOver = true
-        clearTimeout(timer)
-        this.#calls.delete(call)
-      }
-      const fail = (error: unknown): void => {
-        end()
-        reject(options.writes && call.copies > 0 ? unknownOutcome(error as Error) : error)
-      }
+    return new Promise<unknown>((resolve, reject) => {
+      const deadline = options.deadline ?? performance.now() + this.callTimeout
       const call: Call = {
+        options,
+        deadline,
+        resolve,
+        reject,
         isOver: false,
         copies: 0,
-        abandon: (isClosing) => {
-          if (!call.isOver) fail(isClosing ? closedError() : this.#lateError(call))
-        },
+        problem: undefined,
+        link: undefined,
+        lastLink: undefined,
       }
-      this.#deliver(key, send, options, call).then((reply) => {
-        end()
-        resolve(reply as T)
-      }, fail)
-      // With a link at hand the call has gone by now, and the server works while the books are kept.
-      this.#calls.add(call)
-      const timeout =
-        options.deadline === undefined ? this.callTimeout : Math.ceil(options.deadline - performance.now())
-      // If the event loop was blocked, the reply may be waiting to be read.
-      const timer = setTimeout(() => setImmediate(call.abandon, false), Math.max(1, timeout))
-    })
+      this.#deadlines.add(call)
+      void this.#deliver(key, send, call)
+    }) as Promise<T>
   }
 
   close(): void {
     this.#isClosed = true
-    for (const call of this.#calls) call.abandon(true)
+    for (const call of this.#deadlines.calls) this.#fail(call, closedError())
     this.#links?.close()
   }
 
@@ -126,47 +127,59 @@ export class Connection {
     }
   }
 
-  async #deliver<T>(
-    key: string,
-    send: (link: Link) => Promise<T>,
-    options: CallOptions,
-    call: Call,
-  ): Promise<T | undefined> {
+  async #deliver(key: string, send: (link: Link) => Promise<unknown>, call: Call): Promise<void> {
+    const { options } = call
     for (let tries = 0; !call.isOver; tries++) {
       let link: Link | undefined
-      let isUnanswered = false
       try {
         link = this.#links?.ready(key) ?? (await (await this.links()).get(key))
         if (call.isOver) break
         if (link.isClosed) throw link.failure
         if (call.copies++ > 0) options.onResend?.()
-        isUnanswered = true
+        call.link = link
         const reply = await send(link)
-        isUnanswered = false
+        call.link = undefined
         if (options.confirm && this.#options.replicas) await this.#confirm(link, this.#options.replicas, call)
-        return reply
+        this.#end(call)
+        call.resolve(reply)
       } catch (error) {
-        if (error instanceof RailError) throw error
-        if (isUnanswered && isReplyError(error)) call.copies--
-        if (!isReplyError(error)) call.problem = link?.failure ?? (error as Error)
-        // Valkey does not keep a script that it has refused, so every other refusal is one that hides the reason.
-        else if (remedyFor(error, this.isCluster) !== 'reload') call.problem = error
-        if (isReplyError(error) && this.#recoverFrom(error, link) && tries < 2) continue
-        await sleep(retryPause(tries), undefined, { ref: false })
+        if (call.link && isReplyError(error)) call.copies--
+        call.link = undefined
+        await this.#recover(call, error as Error, link, tries)
       }
     }
-    return undefined
   }
 
-  /** Throws if trying again cannot help. Returns true if there is no need to pause first. */
-  #recoverFrom(refusal: Error, link: Link | undefined): boolean {
-    const remedy = remedyFor(refusal, this.isCluster)
-    const error = explainRefusal(refusal)
-    if (!remedy) throw error
-    if (remedy === 'reload') link?.forgetScripts()
-    if (remedy === 'reroute') this.#links?.reroute(link?.address)
-    if (remedy === 'leave' && link) this.#links?.leave(link.address)
-    return remedy === 'reload' || remedy === 'reroute'
+  /** Fails the call if trying again cannot help. Otherwise it resolves when the next try may go. */
+  async #recover(call: Call, error: Error, link: Link | undefined, tries: number): Promise<void> {
+    if (error instanceof RailError) return this.#fail(call, error)
+    if (isReplyError(error)) {
+      const remedy = remedyFor(error, this.isCluster)
+      if (!remedy) return this.#fail(call, explainRefusal(error))
+      // Valkey does not keep a script that it has refused, so every other refusal is one that hides the reason.
+      if (remedy === 'reload') link?.forgetScripts()
+      else call.problem = error
+      if (remedy === 'reroute') this.#links?.reroute(link?.address)
+      if (remedy === 'leave' && link) this.#links?.leave(link.address)
+      if ((remedy === 'reload' || remedy === 'reroute') && tries < 2) return
+    } else call.problem = link?.failure ?? error
+    await sleep(retryPause(tries), undefined, { ref: false })
+  }
+
+  #onLate(call: Call): void {
+    call.lastLink ??= call.link
+    if (call.options.patient && call.link && call.link === call.lastLink) call.deadline = performance.now() + LOOK_AGAIN
+    else this.#fail(call, this.#lateError(call))
+  }
+
+  #end(call: Call): void {
+    call.isOver = true
+    this.#deadlines.delete(call)
+  }
+
+  #fail(call: Call, error: Error): void {
+    this.#end(call)
+    call.reject(call.options.writes && call.copies > 0 ? unknownOutcome(error) : error)
   }
 
   async #confirm(link: Link, replicas: number, call: Call): Promise<void> {

@@ -89,9 +89,6 @@ export interface ExchangeReply {
   jobs: StoredJob[]
 }
 
-const CONFIRMED = { asBytes: true, confirm: true }
-const UNCONFIRMED = { asBytes: true }
-
 /** Settles runs and claims jobs. It gives nothing if the epoch has been taken off the queue. */
 export async function exchange(
   store: Store,
@@ -115,7 +112,11 @@ export async function exchange(
       args.push(token, startedAt + before, after && startedAt + after)
   }
   for (const run of reports) args.push(run.token, run.id, JSON.stringify(run.report), run.text)
-  const reply = await store.run<Buffer[] | null>(scripts.exchange, base, args, confirm ? CONFIRMED : UNCONFIRMED)
+  const reply = await store.run<Buffer[] | null>(scripts.exchange, base, args, {
+    asBytes: true,
+    confirm,
+    patient: true,
+  })
   if (reply === null) return undefined
   const [, now, more, wakeIn, notices] = /^(\d+) (\d) (\S+) (.*)/.exec(reply[0]!.toString())!
   const ids = reply[1]!.toString()
@@ -159,11 +160,11 @@ export function writeNotes(
   notes: Note[],
 ): Promise<string> {
   const args = ['', run.epoch, run.token, run.id, ...notes.flatMap(({ kind, name, text }) => [kind, name, text])]
-  return store.change(scripts.note, base, args, { confirm: notes.some(({ kind }) => kind === 'step') })
+  return store.change(scripts.note, base, args, { confirm: notes.some(({ kind }) => kind === 'step'), patient: true })
 }
 
 function readNote(store: Store, base: string, id: string, field: string): Promise<string | null> {
-  return store.read(base, 'hget', [notesKey(base, id), field])
+  return store.read(base, 'hget', [notesKey(base, id), field], { patient: true })
 }
 
 /** The data of a job whose record is too small for it. */

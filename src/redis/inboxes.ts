@@ -60,7 +60,7 @@ export async function readRejected(
 ): Promise<{ id: string; reason: string; raw: Buffer }[]> {
   const key = `${store.keys.inbox(list)}rejected`
   const args = [key, before ? `(${before}` : '+', '-', 'COUNT', String(count)]
-  const entries = await store.read<[Buffer, Buffer[]][]>(key, 'xrevrange', args, true)
+  const entries = await store.read<[Buffer, Buffer[]][]>(key, 'xrevrange', args, { asBytes: true })
   return entries.map(([id, fields]) => ({ id: id.toString(), reason: fields[1]!.toString(), raw: fields[3]! }))
 }
 

@@ -35,6 +35,8 @@ const YOUTH = 30_000
 // Leniency also delays the first try after an outage, and workers allow each other only seconds to come back.
 const MAX_LENIENCY = 3
 const MAX_LENIENT_SILENCE = 8000
+/** Bytes a millisecond, on the slowest path that is waited for. */
+const SLOWEST_UPLOAD = 100
 const AS_TEXT = { replyEncoding: 'utf8' } as const
 const AS_BYTES = {}
 
@@ -58,20 +60,22 @@ export class Link {
   readonly #client: Redis
   readonly #silenceMs: number
   readonly #leniency: number
+  readonly #mayBeSlow: boolean
   readonly #bornAt: number = performance.now()
   readonly #loaded = new Set<Script>()
-  #unanswered = 0
   #watchdog: NodeJS.Timeout | undefined
   #markClosed = (): void => {}
 
   /**
    * A slow path looks like a dead one, and would be given up again and again. So when a link closes for silence,
-   * the next has twice its `leniency`, by which `silenceMs` is multiplied at first.
+   * the next has twice its `leniency`, by which `silenceMs` is multiplied at first. It also leaves time for a large
+   * command to arrive, since a socket does not show how much of one has.
    */
   constructor(address: Address, options: ClientOptions, silenceMs: number, leniency: number) {
     this.address = address
     this.#silenceMs = silenceMs
     this.#leniency = Math.max(1, Math.min(leniency, MAX_LENIENCY, MAX_LENIENT_SILENCE / silenceMs))
+    this.#mayBeSlow = leniency > 1
     const tls = address.tls || options.tls ? { tls: Object.assign({}, address.tls, options.tls) } : {}
     this.#client = new Redis({ ...options, ...address, ...tls, ...OWN_RETRIES, connectTimeout: 0 })
     this.closed = new Promise((resolve) => (this.#markClosed = resolve))
@@ -81,7 +85,8 @@ export class Link {
 
   /** Connects, and signs in. */
   async open(): Promise<void> {
-    const connecting = this.#watch(this.#client.connect())
+    const connecting = this.#client.connect()
+    this.#watch()
     this.#client.once('connect', () => this.#client.stream.unref())
     await Promise.race([connecting.catch((error: Error) => this.close(error)), this.closed])
     if (this.isClosed) throw this.failure
@@ -92,7 +97,9 @@ export class Link {
     const command = new Command(name, [], asBytes ? AS_BYTES : AS_TEXT)
     // Given to the constructor, they would be flattened and converted one by one.
     command.args = args
-    return this.#watch(this.#client.sendCommand(command) as Promise<unknown>)
+    const reply = this.#client.sendCommand(command) as Promise<unknown>
+    this.#watch()
+    return reply
   }
 
   /** `args[0]` is left free for the script. Its first use sends the source, so that calls keep their order. */
@@ -122,15 +129,13 @@ export class Link {
     this.#markClosed()
   }
 
-  #watch<T>(reply: Promise<T>): Promise<T> {
-    this.#unanswered++
-    reply.then(this.#answered, this.#answered)
+  #watch(): void {
     if (!this.isClosed) this.#watchdog ??= this.#startWatchdog()
-    return reply
   }
 
-  readonly #answered = (): void => {
-    this.#unanswered--
+  #uploadMs(): number {
+    const args = this.#client.commandQueue.peekFront()?.command.args ?? []
+    return Math.floor(args.reduce<number>((bytes, arg) => bytes + Buffer.byteLength(arg as string), 0) / SLOWEST_UPLOAD)
   }
 
   // Silence is counted in ticks, not by the clock, so that a blocked event loop is not taken for a dead socket.
@@ -142,12 +147,13 @@ export class Link {
       quietTicks = bytesRead === progress ? quietTicks + 1 : 0
       progress = bytesRead
       const leniency = performance.now() - this.#bornAt < YOUTH ? this.#leniency : 1
-      if (this.#unanswered === 0) {
+      const allowedMs = this.#silenceMs * leniency + (this.#mayBeSlow ? this.#uploadMs() : 0)
+      if (this.#client.status === 'ready' && this.#client.commandQueue.length === 0) {
         clearInterval(this.#watchdog)
         this.#watchdog = undefined
-      } else if (quietTicks >= WATCH_TICKS * leniency) {
+      } else if (quietTicks >= (WATCH_TICKS * allowedMs) / this.#silenceMs) {
         this.nextLeniency = 2 * leniency
-        this.close(new Error(`The server sent nothing for ${this.#silenceMs * leniency} ms`))
+        this.close(new Error(`The server sent nothing for ${allowedMs} ms`))
       }
     }, this.#silenceMs / WATCH_TICKS).unref()
   }

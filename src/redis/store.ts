@@ -40,13 +40,13 @@ export class Store {
   }
 
   /** Runs a command that only reads. `key` picks the server. */
-  read<T>(key: string, name: string, args: string[], asBytes = false): Promise<T> {
-    return this.connection.call(key, (link) => link.send(name, args, asBytes) as Promise<T>)
+  read<T>(key: string, name: string, args: string[], options?: Pick<ScriptOptions, 'asBytes' | 'patient'>): Promise<T> {
+    return this.connection.call(key, (link) => link.send(name, args, options?.asBytes) as Promise<T>, options)
   }
 
   /** Runs a script that is by its nature safe to run twice, on the keys that start with `base`. */
   run<T>(script: Script, base: string, args: string[] = [], options: ScriptOptions = {}): Promise<T> {
-    const { writes = script.writes, confirm, deadline, onResend, asBytes, beforeSend } = options
+    const { writes = script.writes, confirm, deadline, patient, onResend, asBytes, beforeSend } = options
     const clock = String(this.clockOffset)
     return this.connection.call(
       base,
@@ -57,7 +57,7 @@ export class Store {
           : ['', '1', `${base}state`, clock]
         return link.evaluate(script, head.concat(args), asBytes) as Promise<T>
       },
-      { writes, confirm, deadline, onResend },
+      { writes, confirm, deadline, patient, onResend },
     )
   }
 
@@ -66,7 +66,7 @@ export class Store {
     script: Script,
     base: string,
     args: string[],
-    options?: Pick<ScriptOptions, 'confirm' | 'deadline' | 'beforeSend'>,
+    options?: Pick<ScriptOptions, 'confirm' | 'deadline' | 'patient' | 'beforeSend'>,
   ): Promise<string> {
     const receipt = newId()
     const finished = this.#finished.get(base)?.splice(0, MAX_FINISHED_RECEIPTS) ?? []
@@ -75,6 +75,7 @@ export class Store {
     const answer = await this.run<string>(script, base, args, {
       confirm: options?.confirm ?? true,
       deadline: options?.deadline,
+      patient: options?.patient,
       beforeSend: options?.beforeSend,
       onResend: () => (wasResent = true),
     })
