@@ -6,12 +6,12 @@ import type { Ending, Verdict } from './verdict.ts'
 /** The jobs that one exchange brought. Its token is their fence. */
 export interface Claim {
   readonly token: string
-  /** With commas, as the server has them. */
-  readonly ids: string
+  /** Those of `runs`, with commas, as the server sent them; until a run has gone. */
+  ids: string | undefined
   /** The server's time. */
   readonly startedAt: number
-  readonly runs: ClaimedRun[]
-  /** Runs whose report the server has not yet answered. */
+  /** Runs whose report the server has not yet answered, and their count. */
+  runs: ClaimedRun[]
   unsettled: number
 }
 

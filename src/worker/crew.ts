@@ -1,7 +1,6 @@
 import { once } from 'node:events'
 import { clearInterval, setInterval } from 'node:timers'
 import type { Producer } from '../client/producer.ts'
-import { RailError } from '../model/errors.ts'
 import type { Logger } from '../model/logger.ts'
 import { findDeparted } from '../redis/registry.ts'
 import type { Store } from '../redis/store.ts'
@@ -58,7 +57,7 @@ export class Crew {
       // Somebody's job is waiting, so this does not wait for the end of the turn.
       this.#members.get(epoch)?.pump()
     })
-    store.mailbox.on('cancel', (epoch, base, id) => this.#cancel(this.#lineAt(epoch, base), id))
+    store.mailbox.on('cancel', (epoch, base, id) => this.#lineAt(epoch, base)?.cancel(id))
     store.mailbox.on('refused', (error) => {
       if (!this.#isRefused)
         logger.warn(
@@ -143,14 +142,6 @@ export class Crew {
 
   #lineAt(epoch: string, base: string): Line | undefined {
     return this.#members.get(epoch)?.lines.find((line) => line.base === base)
-  }
-
-  #cancel(line: Line | undefined, id: string): void {
-    if (!line) return
-    const run = [...line.runner.runs()].find(({ stored, phase }) => stored.id === id && phase === 'running')
-    if (run) line.runner.abort(run, new RailError('CANCELLED', 'The job was cancelled.'))
-    // The message may have overtaken the claim that brings the job.
-    else line.sweep()
   }
 
   #sweepAll(): void {

@@ -3,7 +3,7 @@ import { clearTimeout, setTimeout } from 'node:timers'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Handler } from '../model/definitions.ts'
 import { MAX_TIMER } from '../model/duration.ts'
-import { toError } from '../model/errors.ts'
+import { RailError, toError } from '../model/errors.ts'
 import {
   exchange,
   type ExchangeReply,
@@ -34,7 +34,7 @@ export interface LineOwner extends RunnerOwner {
 }
 
 const PAUSE_AFTER_FAILURE = 500
-/** A busy worker adds its timings to the server's this often. */
+/** A worker adds its timings to the server's this often. */
 const TIMINGS_EVERY = 1000
 /** The share of a rate's window by which a lost reply may delay a start. */
 const RATE_SLACK = 0.1
@@ -61,6 +61,8 @@ export class Line {
   /** By `performance.now()`. */
   sweptAt = 0
   hasJoined = false
+  /** Its server gave no answer to the last call. */
+  isCutOff = false
   /** The worker has stopped, and holds only runs that linger. The next sweep tells the server. */
   hasStopped = false
   /** Jobs that the server has given it. */
@@ -129,9 +131,16 @@ export class Line {
     this.#owner.onChange()
   }
 
+  cancel(id: string): void {
+    const run = [...this.runner.runs()].find(({ stored, phase }) => stored.id === id && phase === 'running')
+    if (run) this.runner.abort(run, new RailError('CANCELLED', 'The job was cancelled.'))
+    // The message may have overtaken the claim that brings the job.
+    else if (this.isCalling) this.runner.cancelled.add(id)
+  }
+
   /** Makes the next call carry the timings that have not been sent. */
   flushTimings(): void {
-    if (this.runner.runTimes.isEmpty && this.runner.waitTimes.isEmpty) return
+    if (!this.#hasTimings) return
     this.#timingsSentAt = -Infinity
     this.#mustCall = true
   }
@@ -163,11 +172,13 @@ export class Line {
     this.runner.close()
   }
 
+  get #hasTimings(): boolean {
+    return !(this.runner.runTimes.isEmpty && this.runner.waitTimes.isEmpty)
+  }
+
   #takeExtras(now: number): Extras | undefined {
     const { runTimes, waitTimes } = this.runner
-    const sendsTimings =
-      !(runTimes.isEmpty && waitTimes.isEmpty) &&
-      (now - this.#timingsSentAt > TIMINGS_EVERY || (!this.hasWork && this.runner.running === 0))
+    const sendsTimings = now - this.#timingsSentAt >= TIMINGS_EVERY && this.#hasTimings
     const takesSuspect = this.hasSuspects && this.want > 0 && this.#owner.reserveSuspect()
     if (!sendsTimings && !takesSuspect && !this.#mustSweep && this.hasJoined) return this.#limits
 
@@ -202,6 +213,7 @@ export class Line {
         if (owner.isOver) break
         owner.onError(toError(error))
         // The worker's other queues may be on servers that are up.
+        this.isCutOff = true
         this.reserved -= request.want
         request.want = 0
         owner.onChange()
@@ -220,6 +232,7 @@ export class Line {
     if (isUsable) this.#receive(request, reply!, runs, hints, hasSuspect)
     if (request.extras?.suspect && !hasSuspect) owner.onSuspectEnded(false)
     if (!isUsable) return owner.onFenced()
+    if (!this.isCalling && this.runner.cancelled.size > 0) this.runner.cancelled.clear()
     if (known) this.#compareBooks(reply!.notices, known)
     owner.onChange()
   }
@@ -233,6 +246,7 @@ export class Line {
   ): void {
     const { notices } = reply
     this.hasJoined = true
+    this.isCutOff = false
     this.hasSuspects = notices?.suspects === true
     const hasUntriedSuspects = this.hasSuspects && request.extras?.suspect === undefined
     const couldTakeSuspect = hasUntriedSuspects && this.#owner.isSuspectPlaceFree()
@@ -247,8 +261,9 @@ export class Line {
     if (reply.jobs.length > 0) {
       this.served += reply.jobs.length / this.handler.weight
       this.runner.start(request.token, reply, this.#isTooLate(notices) ? 0 : this.#owner.roomFor(this), hasSuspect)
-    } else if (!this.hasWork && this.runner.running === 0) {
-      this.flushTimings()
+    } else if (this.#hasTimings) {
+      // With no more jobs, no call may come to carry them.
+      this.#setAlarm(Math.max(0, this.#timingsSentAt + TIMINGS_EVERY - performance.now()))
     }
     if (notices?.replayed) this.sweep()
     if (notices) this.#owner.onNotices(this, notices)

@@ -70,7 +70,7 @@ function toCompletions(plain: Map<Claim, ClaimedRun[]>): Completions {
   for (const [{ token, startedAt, ids, runs }, done] of plain) {
     const isWhole = done.length === runs.length
     const unreported = isWhole ? runs : runs.filter((run) => !run.isReported)
-    const before = unreported.length === runs.length ? ids : idsOf(unreported)
+    const before = unreported.length === runs.length && ids ? ids : idsOf(unreported)
     // In the order of the claim, which is the order of `before`.
     const ended = done.length === unreported.length ? unreported : done
     for (const run of ended) {

@@ -40,6 +40,8 @@ export class Runner implements Surroundings<ClaimedRun> {
   /** Runs that wait to be reported. */
   readonly ended: ClaimedRun[] = []
   readonly claims = new Map<string, Claim>()
+  /** The ids of cancelled jobs that a call in flight may bring. */
+  readonly cancelled: Set<string> = new Set()
   readonly waitTimes: Tally = new Tally('wait')
   readonly runTimes: Tally = new Tally('run')
   /** A moving average. */
@@ -79,7 +81,7 @@ export class Runner implements Surroundings<ClaimedRun> {
     for (const run of claim.runs) {
       // A handler may have stopped the worker.
       if (run.phase !== 'running') continue
-      if (room-- <= 0) {
+      if (room-- <= 0 || (this.cancelled.size > 0 && this.cancelled.has(run.stored.id))) {
         this.#end(run, INTERRUPTED)
         continue
       }
@@ -130,6 +132,12 @@ export class Runner implements Surroundings<ClaimedRun> {
     for (const run of runs) {
       run.phase = 'settled'
       if (--run.claim.unsettled === 0) this.claims.delete(run.claim.token)
+    }
+    // A long run must not keep its neighbours' data in memory.
+    for (const { claim } of runs) {
+      if (claim.unsettled === 0 || claim.unsettled === claim.runs.length) continue
+      claim.runs = claim.runs.filter(({ phase }) => phase !== 'settled')
+      claim.ids = undefined
     }
   }
 

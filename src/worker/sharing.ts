@@ -38,10 +38,10 @@ function grant(line: Line, free: number, { concurrency }: Sharing): number {
   return slots
 }
 
-/** A later queue is asked only when each earlier one came back short, and has sent no hint since. */
+/** A later queue is asked only when each earlier one came back short and has sent no hint since, or is cut off. */
 function shareInOrder(lines: readonly Line[], free: number, sharing: Sharing): void {
   for (const line of lines) {
-    if (!line.hasWork || line.runner.running >= line.handler.concurrency) continue
+    if (!line.hasWork || line.isCutOff || line.runner.running >= line.handler.concurrency) continue
     if (line.canCall) free -= grant(line, free, sharing)
     if (ownRoom(line) > 0 || line.reserved + line.want === 0) return
   }

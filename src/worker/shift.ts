@@ -24,6 +24,10 @@ const PAUSE_AFTER_FAILURE = 1000
 const GATHER_MS = 1
 const GATHER_FROM_MS = 10
 
+function pump(shift: Shift): void {
+  shift.pump()
+}
+
 /** A worker's time under one epoch: from its registration until it stops, or the others find it dead. */
 export class Shift implements LineOwner, CrewMember {
   readonly store: Store
@@ -142,14 +146,14 @@ export class Shift implements LineOwner, CrewMember {
   onChange(): void {
     if (this.isPumpDue) return
     this.isPumpDue = true
-    setImmediate(this.pump)
+    setImmediate(pump, this)
   }
 
   onEnded({ running, typicalMs }: Runner): void {
     // Where slow handlers end every millisecond, a call for each would cost the server more than the jobs do.
     const isWorthWaiting = typicalMs >= GATHER_FROM_MS && running >= typicalMs && !this.isStopping
     if (!isWorthWaiting) this.onChange()
-    else this.#gathering ??= setTimeout(this.pump, GATHER_MS)
+    else this.#gathering ??= setTimeout(pump, GATHER_MS, this)
   }
 
   onBusyOrIdle(): void {
@@ -230,7 +234,7 @@ export class Shift implements LineOwner, CrewMember {
       })
   }
 
-  readonly pump = (): void => {
+  pump(): void {
     this.isPumpDue = false
     clearTimeout(this.#gathering)
     this.#gathering = undefined

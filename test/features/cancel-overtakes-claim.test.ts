@@ -1,0 +1,29 @@
+import { defineQueue } from '../../src/index.ts'
+import type { QueueWorker } from '../../src/worker/worker.ts'
+import { expect, test, until } from '../support/index.ts'
+import { look } from './watching.ts'
+
+test('a cancellation that overtakes the reply to its claim keeps the job from starting', async ({
+  rail,
+  openRail,
+  startProxy,
+}) => {
+  const jobs = defineQueue('jobs')
+  const proxy = await startProxy()
+  const far = openRail({ url: proxy.url })
+  let runs = 0
+  const worker = far.work(jobs.handle(() => runs++))
+  await look(worker)
+
+  const held = proxy.holdReply('claim me')
+  const { id } = await rail.enqueue(jobs, 'claim me')
+  const deliver = await held
+  const told = new Promise((resolve) => far.store.mailbox.once('cancel', resolve))
+  expect(await rail.cancel(jobs, { id })).toBe(true)
+  await told
+  deliver()
+
+  const { shift } = worker as QueueWorker
+  await until(() => shift.lines[0]!.claimed === 1 && shift.isQuiet)
+  expect(runs).toBe(0)
+})
