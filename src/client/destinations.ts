@@ -1,88 +1,65 @@
-// How a batch reaches a queue or a topic. Each is declared before its first batch, and again if it turns out to be new.
+// How a batch reaches a queue or a topic.
 
 import type { Topic } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
 import type { Policy } from '../model/policy.ts'
-import type { EventSettings, JobSettings } from '../model/sending.ts'
+import type { Outgoing } from '../model/prepare.ts'
+import type { Enqueued, EventSettings, JobSettings } from '../model/sending.ts'
 import { declareQueue, enlist, readPolicy } from '../redis/catalogue.ts'
-import type { CallOptions } from '../redis/connection.ts'
-import { addEvents, addJobs, type Relay } from '../redis/producing.ts'
+import { addJobs, type Admission, type Relay, relayJobs } from '../redis/enqueuing.ts'
+import { addEvents } from '../redis/producing.ts'
 import type { Store } from '../redis/store.ts'
 import type { Destination } from './batcher.ts'
-
-type Declared = <Answer extends { isNew?: boolean }>(
-  write: (options: CallOptions) => Promise<Answer>,
-  deadline: number,
-) => Promise<Answer>
-
-/** Wraps a write with the declaration that monitoring needs. */
-function declaring(declare: (options: CallOptions) => Promise<void>): Declared {
-  let isDeclared = false
-  const waiting = new Set<() => void>()
-  // The first answer lets all the waiting writes go, in order. If each waited for its own, a later one would overtake.
-  const untilDeclared = (deadline: number): Promise<void> =>
-    new Promise((resolve, reject) => {
-      waiting.add(resolve)
-      declare({ deadline }).then(
-        () => {
-          isDeclared = true
-          for (const proceed of waiting) proceed()
-          waiting.clear()
-        },
-        (error: Error) => {
-          waiting.delete(resolve)
-          reject(error)
-        },
-      )
-    })
-  return async (write, deadline) => {
-    const wasDeclared = isDeclared
-    if (!wasDeclared) await untilDeclared(deadline)
-    const answer = await write({ deadline })
-    // Its data has been deleted since. The write has succeeded, whatever becomes of this.
-    if (answer.isNew && wasDeclared) await declare({ deadline }).catch(() => (isDeclared = false))
-    return answer
-  }
-}
+import { Declaration } from './declaration.ts'
 
 export type QueueDestination = (
   ...args: [...Parameters<Destination<JobSettings>>, relay?: Relay]
 ) => ReturnType<Destination<JobSettings>>
 
+function resultsOf(
+  batch: Outgoing<unknown>[],
+  { duplicates, full, stale }: Admission,
+  name: string,
+  maxWaiting: number | undefined,
+): (Enqueued | RailError)[] {
+  if (stale)
+    throw new RailError('NOT_SENT', 'These jobs were read too long ago to be relayed safely. They will be read again.')
+  const refused = new Set(full)
+  const message = `The queue ${show(name)} has ${maxWaiting} jobs waiting, which is its maxWaiting. Try again later, or add workers.`
+  const error = full && new RailError('QUEUE_FULL', message)
+  return batch.map(({ id }) =>
+    refused.has(id) ? error! : { id: duplicates?.[id] ?? id, duplicate: duplicates?.[id] !== undefined },
+  )
+}
+
+function asAdded({ id }: Outgoing<unknown>): Enqueued {
+  return { id, duplicate: false }
+}
+
 /** Without a `policy`, the queue's stored one applies. */
 export function queueDestination(store: Store, name: string, policy: Policy | undefined): QueueDestination {
   const base = store.keys.queue(name)
-  const declared = declaring((options) => declareQueue(store, name, policy, options))
+  const declaration = new Declaration((options) => declareQueue(store, name, policy, options))
   return async (batch, deadline, relay) => {
     // A reply is never refused: its job has already run.
     const { maxWaiting } = policy ?? (relay ? {} : await readPolicy(store, name))
-    const { duplicates, full, stale } = await declared(
-      (options) => addJobs(store, base, batch, { maxWaiting, relay }, options),
-      deadline,
-    )
-    if (stale)
-      throw new RailError(
-        'NOT_SENT',
-        'These jobs were read too long ago to be relayed safely. They will be read again.',
-      )
-    if (!duplicates && !full) return batch.map(({ id }) => ({ id, duplicate: false }))
-    const refused = new Set(full)
-    const message = `The queue ${show(name)} has ${maxWaiting} jobs waiting, which is its maxWaiting. Try again later, or add workers.`
-    const error = full && new RailError('QUEUE_FULL', message)
-    return batch.map(({ id }) =>
-      refused.has(id) ? error! : { id: duplicates?.[id] ?? id, duplicate: duplicates?.[id] !== undefined },
-    )
+    const wasDeclared = declaration.isMade
+    if (!wasDeclared) await declaration.make(deadline)
+    const admission = await (relay ? relayJobs : addJobs)(store, base, batch, { maxWaiting, relay, deadline })
+    if (!admission) return batch.map(asAdded)
+    if (admission.isNew && wasDeclared) await declaration.renew(deadline)
+    return resultsOf(batch, admission, name, maxWaiting)
   }
 }
 
 export function topicDestination(store: Store, { name, keep }: Topic): Destination<EventSettings> {
   const base = store.keys.topic(name)
-  const declared = declaring((options) => enlist(store, 'topics', name, options))
+  const declaration = new Declaration((options) => enlist(store, 'topics', name, options))
   return async (batch, deadline) => {
-    const { ms, first, duplicates } = await declared(
-      (options) => addEvents(store, base, batch, keep, options),
-      deadline,
-    )
+    const wasDeclared = declaration.isMade
+    if (!wasDeclared) await declaration.make(deadline)
+    const { ms, first, duplicates, isNew } = await addEvents(store, base, batch, keep, { deadline })
+    if (isNew && wasDeclared) await declaration.renew(deadline)
     let number = first
     return batch.map((_, at) => {
       const earlier = duplicates?.[at]

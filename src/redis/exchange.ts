@@ -89,15 +89,8 @@ export interface ExchangeReply {
   jobs: StoredJob[]
 }
 
-/** Settles runs and claims jobs. It gives nothing if the epoch has been taken off the queue. */
-export async function exchange(
-  store: Store,
-  base: string,
-  request: ExchangeRequest,
-  confirm: boolean,
-): Promise<ExchangeReply | undefined> {
-  const { epoch, lane, token, want, extras, completions, reports } = request
-  const args = [
+function argumentsOf({ epoch, lane, token, want, extras, completions, reports }: ExchangeRequest): string[] {
+  let args = [
     epoch,
     lane,
     token,
@@ -105,29 +98,45 @@ export async function exchange(
     extras ? JSON.stringify(extras) : '',
     String(completions?.claims.length ?? 0),
   ]
-  if (completions) {
-    args.push(String(completions.count), String(completions.bytes), completions.starts, completions.ids)
-    args.push(completions.groups.some((group) => group !== '') ? JSON.stringify(completions.groups) : '')
-    for (const { token, startedAt, before, after } of completions.claims)
-      args.push(token, startedAt + before, after && startedAt + after)
+  if (completions) args = args.concat(completionArguments(completions))
+  return reports.length === 0
+    ? args
+    : args.concat(reports.flatMap((run) => [run.token, run.id, JSON.stringify(run.report), run.text]))
+}
+
+function completionArguments({ count, bytes, starts, ids, groups, claims }: Completions): string[] {
+  const args = [String(count), String(bytes), starts, ids, groups.some(Boolean) ? JSON.stringify(groups) : '']
+  for (let at = 0; at < claims.length; at++) {
+    const { token, startedAt, before, after } = claims[at]!
+    args.push(token, startedAt + before, after && startedAt + after)
   }
-  for (const run of reports) args.push(run.token, run.id, JSON.stringify(run.report), run.text)
-  const reply = await store.run<Buffer[] | null>(scripts.exchange, base, args, {
-    asBytes: true,
-    confirm,
-    patient: true,
-  })
+  return args
+}
+
+function readReply(reply: Buffer[] | null): ExchangeReply | undefined {
   if (reply === null) return undefined
-  const [, now, more, wakeIn, notices] = /^(\d+) (\d) (\S+) (.*)/.exec(reply[0]!.toString())!
+  const head = /^(\d+) (\d) (\S+) (.*)/.exec(reply[0]!.toString())!
   const ids = reply[1]!.toString()
   return {
-    now: Number(now),
-    more: more === '1',
-    wakeIn: wakeIn === '-1' ? -1 : Number(wakeIn) / 1000,
-    notices: notices ? (JSON.parse(notices) as Notices) : undefined,
+    now: Number(head[1]),
+    more: head[2] === '1',
+    wakeIn: head[3] === '-1' ? -1 : Number(head[3]) / 1000,
+    notices: head[4] ? (JSON.parse(head[4]) as Notices) : undefined,
     ids,
     jobs: ids === '' ? [] : ids.split(',').map((id, at) => parseRecord(id, reply[at + 2]!)),
   }
+}
+
+/** Settles runs and claims jobs. It gives nothing if the epoch has been taken off the queue. */
+export function exchange(
+  store: Store,
+  base: string,
+  request: ExchangeRequest,
+  confirm: boolean,
+): Promise<ExchangeReply | undefined> {
+  return store
+    .run<Buffer[] | null>(scripts.exchange, base, argumentsOf(request), { asBytes: true, confirm, patient: true })
+    .then(readReply)
 }
 
 /** Takes an epoch off a queue, and its jobs back. Returns the jobs that this made dead. */

@@ -87,7 +87,8 @@ export class Link {
   async open(): Promise<void> {
     const connecting = this.#client.connect()
     this.#watch()
-    this.#client.once('connect', () => this.#client.stream.unref())
+    // The client listens with `prependListener`. Node buffers each reply for a tick unless somebody has also used `on`.
+    this.#client.once('connect', () => this.#client.stream.unref().on('data', () => {}))
     await Promise.race([connecting.catch((error: Error) => this.close(error)), this.closed])
     if (this.isClosed) throw this.failure
   }

@@ -4,14 +4,23 @@ import type { Keys } from './keys.ts'
 import type { Subscriber } from './subscriber.ts'
 
 interface Mail {
-  /** The queue at `base` may have work for this epoch. */
-  wake: [epoch: string, base: string]
-  cancel: [epoch: string, base: string, id: string]
+  /** The line's queue may have work for it. */
+  wake: [line: string]
+  cancel: [line: string, id: string]
   /** The reply is empty if it was too large to send, and must be fetched. */
   reply: [address: string, reply: string]
   /** Mail arrives from now on. Some may have been missed. */
   live: []
   refused: [error: Error]
+}
+
+const WAKE = 'wake\t'
+const CANCEL = 'cancel\t'
+const REPLY = 'reply\t'
+
+/** How mail names a worker's epoch on one queue. */
+export function lineAddress(epoch: string, base: string): string {
+  return `${epoch}\t${base}`
 }
 
 /** The channel on which scripts reach this process. While it is subscribed, others can tell that the process lives. */
@@ -57,14 +66,18 @@ export class Mailbox extends EventEmitter<Mail> {
   }
 
   #read(message: string): void {
-    const [kind, epoch = '', base = '', id = ''] = message.split('\t', 4)
-    if (kind === 'wake') this.emit('wake', epoch, base)
-    else if (kind === 'cancel') this.emit('cancel', epoch, base, id)
-    else if (kind === 'reply') {
-      for (const line of message.slice('reply\t'.length).split('\n')) {
-        const tab = line.indexOf('\t')
-        this.emit('reply', line.slice(0, tab), line.slice(tab + 1))
-      }
+    if (message.startsWith(WAKE)) this.emit('wake', message.slice(WAKE.length))
+    else if (message.startsWith(REPLY)) this.#readReplies(message.slice(REPLY.length))
+    else if (message.startsWith(CANCEL)) {
+      const tab = message.lastIndexOf('\t')
+      this.emit('cancel', message.slice(CANCEL.length, tab), message.slice(tab + 1))
+    }
+  }
+
+  #readReplies(lines: string): void {
+    for (const line of lines.split('\n')) {
+      const tab = line.indexOf('\t')
+      this.emit('reply', line.slice(0, tab), line.slice(tab + 1))
     }
   }
 }

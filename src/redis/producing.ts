@@ -1,93 +1,12 @@
 // The verbs of a producer.
 
-import { createHash } from 'node:crypto'
 import { decode } from '../model/codec.ts'
-import { type ErrorInfo, hasCode } from '../model/errors.ts'
+import type { ErrorInfo } from '../model/errors.ts'
 import type { Outgoing } from '../model/prepare.ts'
-import type { EventSettings, JobSettings, Reply } from '../model/sending.ts'
+import type { EventSettings, Reply } from '../model/sending.ts'
 import type { CallOptions } from './connection.ts'
 import * as scripts from './generated/scripts.ts'
-import type { Script } from './link.ts'
 import { pairs, type Store } from './store.ts'
-
-/** Jobs with fixed ids that come from another slot. */
-export interface Relay {
-  origin: string
-  /** By the server's clock. */
-  validUntil: number
-}
-
-export interface Admission {
-  /** For each job that was not added because of its key, the id of the job that has it. */
-  duplicates?: Record<string, string>
-  /** The ids that `maxWaiting` refused. */
-  full?: string[]
-  /** The queue did not exist, or has been deleted since it was declared. */
-  isNew?: true
-  /** The relay was too late, and nothing was added. */
-  stale?: true
-}
-
-// As in lua/lib/records.lua.
-const INLINE_BYTES = 4096
-const ALL_ADDED: Admission = {}
-const BACKLOG_WHEN_FULL = 1000
-
-let scriptWhenFull: Script | undefined
-
-function enqueueWhenFull(): Script {
-  const source = scripts.enqueue.source.replace('#!lua', '#!lua flags=allow-oom')
-  return (scriptWhenFull ??= { source, sha: createHash('sha1').update(source).digest('hex'), writes: true })
-}
-
-function isSmall(data: string): boolean {
-  return data.length * 3 <= INLINE_BYTES || (data.length <= INLINE_BYTES && Buffer.byteLength(data) <= INLINE_BYTES)
-}
-
-const STORED_AS_IS = new Set(['key', 'attempts', 'replyTo', 'trace', 'unparsed'])
-
-/** Whether the settings leave the server nothing to work out, and the job where a plain one stands. */
-function isStoredAsIs(settings: JobSettings): boolean {
-  for (const name in settings) if (!STORED_AS_IS.has(name)) return false
-  return true
-}
-
-export async function addJobs(
-  store: Store,
-  base: string,
-  jobs: readonly Outgoing<JobSettings>[],
-  limits: { maxWaiting?: number; relay?: Relay },
-  options: CallOptions,
-): Promise<Admission> {
-  const args = ['', '']
-  const keys: string[] = []
-  const large: string[] = []
-  let plain = true
-  for (const { id, settings, data } of jobs) {
-    plain &&= settings === undefined || isStoredAsIs(settings)
-    if (settings?.key !== undefined) keys.push(settings.key)
-    if (!isSmall(data)) args.push(id, `${JSON.stringify({ ...settings, dataAt: large.push(data) - 1 })}\t`)
-    else args.push(id, settings === undefined ? `\t${data}` : `${JSON.stringify(settings)}\t${data}`)
-  }
-  for (let at = large.length - 1; at >= 0; at--) args.push(large[at]!)
-  plain &&= large.length === 0 && (keys.length === 0 || new Set(keys).size === jobs.length)
-  const { maxWaiting, relay } = limits
-  const batch = { maxWaiting, relay, plain, keys: plain && keys.length > 0 ? keys : undefined, large: large.length }
-  const hasSettings = !plain || batch.keys || maxWaiting !== undefined || relay
-  // An outage may hold the batch up, and that time is taken from the patience of its requests.
-  const beforeSend = (): unknown => (args[1] = JSON.stringify({ ...batch, sentAt: Math.floor(performance.now()) }))
-  try {
-    const answer = await store.change(scripts.enqueue, base, args, hasSettings ? { ...options, beforeSend } : options)
-    return answer === '' ? ALL_ADDED : (JSON.parse(answer) as Admission)
-  } catch (error) {
-    if (!relay || !hasCode(error, 'SERVER_FULL')) throw error
-    // The source may be what fills the server, and only workers can make room. They are given a little at a time.
-    args[1] = JSON.stringify({ ...batch, maxWaiting: Math.min(maxWaiting ?? Infinity, BACKLOG_WHEN_FULL) })
-    const admission = JSON.parse((await store.change(enqueueWhenFull(), base, args, options)) || '{}') as Admission
-    if (admission.full) throw error
-    return admission
-  }
-}
 
 export interface Publication {
   ms: number

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { clearInterval, setInterval } from 'node:timers'
 import type { Producer } from '../client/producer.ts'
 import type { Logger } from '../model/logger.ts'
+import { lineAddress } from '../redis/mailbox.ts'
 import { findDeparted } from '../redis/registry.ts'
 import type { Store } from '../redis/store.ts'
 import type { Beating, BeatReport } from './heartbeat.ts'
@@ -12,8 +13,6 @@ import type { Pacemaker } from './pacemaker.ts'
 export interface CrewMember extends Beating {
   lines: readonly Line[]
   onFenced(): void
-  /** Makes the calls that are due. */
-  pump(): void
 }
 
 export interface Stoppable {
@@ -37,6 +36,8 @@ export class Crew {
   /** Called after each change in any worker. Only the test kit sets it. */
   onProgress: (() => void) | undefined
   readonly #members = new Map<string, CrewMember>()
+  /** Every member's lines, by their addresses. */
+  readonly #addressed = new Map<string, Line>()
   /** Every worker that has not ended, and whether it keeps the process alive. */
   readonly #workers = new Map<Stoppable, boolean>()
   /** Epochs of other processes that were registered when last asked. None has left since, or this is cleared. */
@@ -52,12 +53,8 @@ export class Crew {
     this.producer = producer
     this.logger = logger
     store.mailbox.on('live', () => this.#sweepAll())
-    store.mailbox.on('wake', (epoch, base) => {
-      this.#lineAt(epoch, base)?.poke()
-      // Somebody's job is waiting, so this does not wait for the end of the turn.
-      this.#members.get(epoch)?.pump()
-    })
-    store.mailbox.on('cancel', (epoch, base, id) => this.#lineAt(epoch, base)?.cancel(id))
+    store.mailbox.on('wake', (address) => this.#addressed.get(address)?.wake())
+    store.mailbox.on('cancel', (address, id) => this.#addressed.get(address)?.cancel(id))
     store.mailbox.on('refused', (error) => {
       if (!this.#isRefused)
         logger.warn(
@@ -112,11 +109,15 @@ export class Crew {
   add(member: CrewMember): void {
     this.#members.set(member.epoch, member)
     this.#touchedAt = performance.now()
-    for (const line of member.lines) line.sweptAt = this.#touchedAt
+    for (const line of member.lines) {
+      line.sweptAt = this.#touchedAt
+      this.#addressed.set(lineAddress(member.epoch, line.base), line)
+    }
     this.#pacemaker?.beatFor([...this.#members.values()])
   }
 
   remove(member: CrewMember): void {
+    for (const { base } of member.lines) this.#addressed.delete(lineAddress(member.epoch, base))
     if (this.#members.delete(member.epoch)) this.#pacemaker?.beatFor([...this.#members.values()])
   }
 
@@ -137,11 +138,7 @@ export class Crew {
   }
 
   #lines(): Line[] {
-    return [...this.#members.values()].flatMap(({ lines }) => lines)
-  }
-
-  #lineAt(epoch: string, base: string): Line | undefined {
-    return this.#members.get(epoch)?.lines.find((line) => line.base === base)
+    return [...this.#addressed.values()]
   }
 
   #sweepAll(): void {

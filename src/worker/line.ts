@@ -22,6 +22,8 @@ export interface LineOwner extends RunnerOwner {
   isOver: boolean
   /** The worker is about to make its next calls. */
   isPumpDue: boolean
+  /** Makes the calls that are due. */
+  pump(): void
   /** How many more jobs of this line could start, were it not for what is reserved. */
   roomFor(line: Line): number
   /** Asks for the process's one place for a suspect. `onSuspectEnded` gives it back. */
@@ -113,9 +115,14 @@ export class Line {
 
   /** There may be work. Without a free slot, the call passes the hint on to another worker. */
   poke(): void {
-    this.#hints++
-    this.hasWork = this.#mustCall = true
+    this.#noteHint()
     this.#owner.onChange()
+  }
+
+  /** A poke that does not wait for the end of the turn, since somebody's job is waiting. */
+  wake(): void {
+    this.#noteHint()
+    this.#owner.pump()
   }
 
   /** Compares the worker's books with the server's, when there may be work. */
@@ -170,6 +177,11 @@ export class Line {
   close(): void {
     clearTimeout(this.#alarm)
     this.runner.close()
+  }
+
+  #noteHint(): void {
+    this.#hints++
+    this.hasWork = this.#mustCall = true
   }
 
   get #hasTimings(): boolean {
