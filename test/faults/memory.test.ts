@@ -53,7 +53,7 @@ describe.concurrent('a server short of memory', () => {
     expect((await rail.admin.stats(jobs)).totals).toMatchObject({ failedAttempts: 2, recovered: 1, removed: 1 })
   })
 
-  test('loses nothing to volatile-lru while a cache floods it', async ({ startServer, openRail }) => {
+  test('loses nothing to volatile-lru while a cache floods it', async ({ startServer, openRail, prefix }) => {
     const server = await startServer({ maxmemory: '12mb', 'maxmemory-policy': 'volatile-lru' })
     const rail = openRail({ url: server.url })
     const ran = new Set<string>()
@@ -66,13 +66,14 @@ describe.concurrent('a server short of memory', () => {
       for (let n = 0; n < 100; n++) flood.set(`cache:${round}:${n}`, padding.repeat(10), 'EX', 3600)
       await flood.exec()
     }
-    const ours = await cache.keys('t*')
+    const ours = await cache.keys(`${prefix}:*`)
     const lifetimes = await Promise.all(ours.map((key) => cache.ttl(key)))
     cache.disconnect()
 
     await completed(rail, jobs, 2000)
     expect(Number(await server.info('evicted_keys'))).toBeGreaterThan(0)
     expect(ran).toEqual(new Set(sent.map(({ id }) => id)))
+    expect(ours).toContain(`${prefix}:{jobs}:jobs`)
     expect(ours.filter((_, n) => lifetimes[n]! >= 0)).toEqual([])
   })
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { defineQueue } from '../../src/index.ts'
 import { describe, expect, gate, test, timed, until } from '../support/index.ts'
-import { completed, numbered } from '../support/jobs.ts'
+import { collect, completed, numbered } from '../support/jobs.ts'
 import { jobs, LEASE, outcomes, starts } from './jobs.ts'
 
 describe.concurrent('when a reply is lost', () => {
@@ -114,11 +114,17 @@ describe.concurrent('when a reply is lost', () => {
   test('a worker that stops before the resend hands the claimed job back', async ({ rail, startProxy, openRail }) => {
     const proxy = await startProxy()
     const lost = proxy.dropReply('claim me')
-    const worker = openRail({ url: proxy.url }).work(jobs.handle(() => {}))
+    const { seen, worker } = collect(openRail({ url: proxy.url }), jobs)
     await rail.enqueue(jobs, 'claim me')
     await lost
-    await worker.stop()
-    expect(await rail.admin.stats(jobs)).toMatchObject({ running: 0, stranded: 0, totals: { failedAttempts: 0 } })
+    proxy.stall()
+    expect((await rail.admin.stats(jobs)).waiting).toBe(0)
+    const stopped = worker.stop()
+    proxy.resume()
+    await stopped
+
+    expect(seen).toEqual([])
+    expect(await rail.admin.stats(jobs)).toMatchObject({ waiting: 1, totals: { failedAttempts: 0, recovered: 0 } })
   })
 })
 
@@ -164,6 +170,20 @@ describe.concurrent('when connections break', () => {
     await sleep(2000)
     expect(proxy.accepted).toBeLessThan(50)
     proxy.resume()
+  })
+
+  test('a producer and a worker give up sockets that silently lose everything', async ({ startProxy, openRail }) => {
+    const proxy = await startProxy()
+    // It takes a link for dead after a second of silence.
+    const rail = openRail({ url: proxy.url, callTimeout: 2500 })
+    const { seen } = collect(rail, jobs)
+    await rail.enqueue(jobs, 'before')
+    await completed(rail, jobs, 1)
+
+    proxy.blackHole()
+    await rail.enqueue(jobs, 'after')
+    await completed(rail, jobs, 2, 20_000)
+    expect(seen).toEqual(['before', 'after'])
   })
 
   test('a path with a round trip of over a second still carries heartbeats', async ({ rail, startProxy, openRail }) => {

@@ -1,9 +1,9 @@
 import { defineQueue, PermanentError, typed } from '../../src/index.ts'
 import { HOUR } from '../../src/model/duration.ts'
 import { expect, test } from '../support/index.ts'
-import { range } from '../support/jobs.ts'
+import { listAll, numbered, range } from '../support/jobs.ts'
 import { FIXED_KEYS } from './fixed-keys.ts'
-import { advance, look } from './watching.ts'
+import { advance, look, rawClaims } from './watching.ts'
 
 const options = { schema: typed<number>(), result: typed<number>(), backoff: '1d', boostAfter: '1m' } as const
 const jobs = defineQueue('jobs', { ...options, groups: { ordered: true, rate: { limit: 50, per: '1m' } } })
@@ -43,10 +43,7 @@ test('removing every job of a queue that used keys, groups, steps and logs leave
 
 test('steps and logs go when their job leaves the history', async ({ rail, redis, prefix }) => {
   const brief = defineQueue('jobs', { ...options, keep: { completed: 2 } })
-  await rail.enqueueMany(
-    brief,
-    range(50).map(() => ({ data: 1 })),
-  )
+  await rail.enqueueMany(brief, numbered(50, { data: 1 }))
   await look(rail.work(noisy(brief)))
   expect(await redis.keys(`${prefix}:{jobs}:job:*`)).toHaveLength(2)
 })
@@ -68,4 +65,23 @@ test('no call of a bulk operation works on more than a batch', async ({ startSer
   })
   expect(commands.length).toBeGreaterThanOrEqual(20)
   expect(Math.max(...commands.map(({ length }) => length))).toBeLessThan(1100)
+})
+
+test('no call searches more than a slice of a queue', async ({ startServer, openRail }) => {
+  const server = await startServer()
+  const rail = openRail({ url: server.url })
+  const queue = defineQueue('jobs')
+  await rail.enqueueMany(queue, [...numbered(20_000), { data: 'needle' }])
+  const commands = await server.record(async () => {
+    expect(await listAll(rail, queue, { state: 'waiting', search: 'needle' })).toEqual(['needle'])
+  })
+  expect(commands.length).toBeGreaterThanOrEqual(10)
+})
+
+test('no call moves more than a batch of the jobs that fall due together', async ({ rail, redis, prefix }) => {
+  const queue = defineQueue('jobs')
+  await rail.enqueueMany(queue, numbered(20_000, { delay: '1m' }))
+  await advance(rail, HOUR)
+  expect(await rawClaims(rail, queue)(1)).toBe(1)
+  expect(await redis.zcard(`${prefix}:{jobs}:delayed`)).toBeGreaterThanOrEqual(19_000)
 })

@@ -49,7 +49,6 @@ test('a cancellation whose message is lost still aborts the run', async ({ rail,
   const { id } = await rail.enqueue(jobs, 1)
   await until(() => signal)
   proxy.refuse()
-  proxy.cut()
   await rail.cancel(jobs, { id })
   proxy.resume()
   await until(() => signal!.aborted)

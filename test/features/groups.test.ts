@@ -1,10 +1,9 @@
 import { setImmediate as turn } from 'node:timers/promises'
 import { defineQueue, PermanentError } from '../../src/index.ts'
 import { HOUR } from '../../src/model/duration.ts'
-import { exchange } from '../../src/redis/exchange.ts'
 import { expect, gate, test, until } from '../support/index.ts'
 import { collect, completed, numbered, range } from '../support/jobs.ts'
-import { advance, busiest, look, startTimes } from './watching.ts'
+import { advance, busiest, look, rawClaims, startTimes } from './watching.ts'
 
 const ordered = defineQueue('jobs', { groups: { ordered: true }, backoff: '1h' })
 
@@ -17,12 +16,14 @@ test('groups take turns, and jobs with no group count as one more', async ({ rai
 })
 
 test('calls that are not awaited join their group in the order that they were made', async ({ rail }) => {
-  await rail.enqueue(ordered, -1, { group: 'a' })
-  const calls = range(3500).map((n) => rail.enqueue(ordered, n, { group: 'a' }))
+  // Any group starts its jobs in order. One that is not `ordered` needs no round trip for each.
+  const jobs = defineQueue('jobs')
+  await rail.enqueue(jobs, -1, { group: 'a' })
+  const calls = range(3500).map((n) => rail.enqueue(jobs, n, { group: 'a' }))
   await turn()
-  await Promise.all([...calls, rail.enqueue(ordered, 3500, { group: 'a' })])
-  const { seen } = collect(rail, ordered)
-  await completed(rail, ordered, 3502)
+  await Promise.all([...calls, rail.enqueue(jobs, 3500, { group: 'a' })])
+  const { seen } = collect(rail, jobs, { concurrency: 100 })
+  await completed(rail, jobs, 3502)
   expect(seen).toEqual([-1, ...range(3501)])
 })
 
@@ -173,20 +174,7 @@ test('a claim among 100,000 blocked groups takes no more commands than among ten
 
   async function commandsOfClaim(blocked: number) {
     const queue = defineQueue(`blocked ${blocked}`, { groups: { ordered: true } })
-    const join = { worker: 'w', policy: JSON.stringify(queue.policy) }
-    let tokens = 0
-    const claim = async (want: number) => {
-      const request = {
-        epoch: 'w.1',
-        lane: 'a',
-        token: String(++tokens),
-        want,
-        completions: undefined,
-        reports: [],
-        extras: { join },
-      }
-      return (await exchange(rail.store, rail.store.keys.queue(queue.name), request, false))!.jobs.length
-    }
+    const claim = rawClaims(rail, queue)
     // Each group has one job running, and one blocked behind it.
     await rail.enqueueMany(
       queue,

@@ -6,7 +6,7 @@ import { advance, look } from './watching.ts'
 
 const jobs = defineQueue('jobs')
 const boosted = defineQueue('jobs', { boostAfter: '1m' })
-const many = (count: number, data: string, options: object = {}) => range(count).map(() => ({ data, ...options }))
+const many = (count: number, data: string, options: object = {}) => numbered(count, { data, ...options })
 
 async function order(rail: Rail, queue: Queue, concurrency = 1) {
   const { seen, worker } = collect(rail, queue, { concurrency })

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { defineQueue, PermanentError, type Rail, typed } from '../../src/index.ts'
 import { HOUR, MINUTE } from '../../src/model/duration.ts'
-import { expect, gate, test, until } from '../support/index.ts'
-import { completed, range } from '../support/jobs.ts'
+import { type Child, expect, gate, test, until } from '../support/index.ts'
+import { completed, range, sorted } from '../support/jobs.ts'
 import { advance, look } from './watching.ts'
 
 const jobs = defineQueue('jobs', { schema: typed<any>() })
@@ -148,27 +148,40 @@ test('ticks go on after a worker is killed in a run', async ({ rail, startWorker
   expect((await rail.admin.stats(jobs)).totals.recovered).toBe(1)
 })
 
-test('ten rails that declare one schedule, and keep restarting, make one job a tick', async ({ rail, openRail }) => {
-  const forgetful = defineQueue('jobs', { keep: { completed: 0 } })
-  const ticks: number[] = []
-  const handler = forgetful.handle((job) => void ticks.push(+job.dueAt))
-  await Promise.all(
-    range(10).map(async (number) => {
-      const own = openRail()
-      // It keeps the heartbeat's thread from starting anew with each worker.
-      own.work(defineQueue('other').handle(() => {}))
-      while (ticks.length < 20) {
-        await own.schedule(forgetful, 'often', { every: '100ms', missed: 'all', overlap: 'allow' })
-        const worker = own.work(handler)
-        const seen = ticks.length
-        await until(() => ticks.length > seen + (number % 4) || ticks.length >= 20)
-        await worker.stop()
-      }
-    }),
-  )
-  expect(new Set(gaps(ticks.toSorted((a, b) => a - b)))).toEqual(new Set([100]))
-  expect((await listed(rail)).skipped).toBe(0)
-})
+test(
+  'ten processes that declare one schedule, and keep restarting, make one job a tick',
+  { timeout: 90_000 },
+  async ({ rail, startWorker }) => {
+    const setup = {
+      queues: { jobs: { keep: { completed: 0 } } },
+      schedules: { often: { every: '100ms', missed: 'all', overlap: 'allow' } },
+    }
+    const all: Child[] = []
+    const seats: Child[] = []
+    // One at a time, which leaves a core to the tests that run beside this one.
+    const start = async (seat: number) =>
+      all.push((seats[seat] = await startWorker({ ...setup, options: { id: `pod ${seat}` } })))
+    const runs = () => all.flatMap((child) => child.seen('started'))
+    for (const seat of range(10)) await start(seat)
+    for (const signal of range(3).flatMap(() => ['SIGKILL', 'SIGTERM'] as const)) {
+      // Whoever wins the next tick, which is a matter of chance.
+      const seen = seats.map((child) => child.seen('started').length)
+      const [seat, child] = await until(() => [...seats.entries()].find(([at, one]) => one.seen('started')[seen[at]!]))
+      child.signal(signal)
+      await child.exited
+      await start(seat)
+    }
+    expect((await listed(rail)).skipped).toBe(0)
+    await rail.unschedule(jobs, 'often')
+
+    const made = (await rail.admin.stats(jobs)).totals.enqueued
+    await completed(rail, jobs, made)
+    // The job of a killed process runs again, under the same id.
+    const ticks = () => [...new Map(runs().map(({ id, dueAt }) => [id, dueAt])).values()]
+    await until(() => ticks().length === made)
+    expect(new Set(gaps(sorted(ticks())))).toEqual(new Set([100]))
+  },
+)
 
 test('a worker keeps to the clock of New York through its autumn change', async ({ rail }) => {
   const nightly = defineQueue('nightly')

@@ -1,4 +1,5 @@
 import type { Queue, Rail, Worker } from '../../src/index.ts'
+import { exchange } from '../../src/redis/exchange.ts'
 import type { QueueWorker } from '../../src/worker/worker.ts'
 import { until } from '../support/index.ts'
 
@@ -19,6 +20,16 @@ export async function look(...workers: Worker[]) {
 export function advance(rail: Rail, ms: number, ...workers: Worker[]) {
   rail.store.clockOffset += ms
   return look(...workers)
+}
+
+/** A worker with nothing around it. Each call of the function is one script, and gives the number of jobs claimed. */
+export function rawClaims({ store }: Rail, { name, policy }: Queue) {
+  const extras = { join: { worker: 'w', policy: JSON.stringify(policy) } }
+  let tokens = 0
+  return async (want: number) => {
+    const request = { epoch: 'w.1', lane: 'a', token: `${++tokens}`, want, completions: undefined, reports: [], extras }
+    return (await exchange(store, store.keys.queue(name), request, false))!.jobs.length
+  }
 }
 
 export async function stateOf(rail: Rail, queue: Queue, { id }: { id: string }) {

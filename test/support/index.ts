@@ -31,6 +31,8 @@ export interface WorkerSetup {
   connection?: Connection
   /** Options of `defineQueue`, by queue name. Default `{ jobs: {} }`. */
   queues?: Record<string, object>
+  /** Options of `rail.schedule`, by name. They are declared on the first queue, before the worker starts. */
+  schedules?: Record<string, object>
   /** Options of `rail.work`. */
   options?: Record<string, unknown>
   /** For the `rail.close` that SIGTERM causes. */

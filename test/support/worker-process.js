@@ -11,7 +11,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { connect, defineQueue, typed } from '../../dist/index.js'
 
-const { connection, queues, options, grace, clockOffset } = JSON.parse(process.argv[2])
+const { connection, queues, schedules = {}, options, grace, clockOffset } = JSON.parse(process.argv[2])
 const report = (type, fields) => new Promise((sent) => process.send({ type, ...fields }, sent))
 
 if (clockOffset) (await import('./wrong-clock.js')).shiftClock(clockOffset)
@@ -23,7 +23,7 @@ process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'))
 process.channel.unref()
 
 async function handler(job) {
-  const about = { id: job.id, queue: job.queue, attempt: job.attempt, data: job.data }
+  const about = { id: job.id, queue: job.queue, attempt: job.attempt, dueAt: +job.dueAt, data: job.data }
   job.signal.addEventListener('abort', () => report('aborted', { ...about, code: job.signal.reason?.code }))
   await report('started', about)
   const plan = job.data?.on === undefined || job.data.on === options?.id ? (job.data ?? {}) : {}
@@ -41,6 +41,7 @@ const rail = connect(connection)
 const handlers = Object.entries(queues).map(([name, policy]) =>
   defineQueue(name, { result: typed(), ...policy }).handle(handler),
 )
+for (const [name, timing] of Object.entries(schedules)) await rail.schedule(handlers[0].source, name, timing)
 const worker = rail.work(handlers, options)
 for (const type of ['completed', 'attemptFailed', 'dead']) {
   worker.on(type, ({ id }) => void report(type, { id }))
