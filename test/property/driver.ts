@@ -10,6 +10,8 @@ import { addJobs, cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox 
 import type { Store } from '../../src/redis/store.ts'
 import { isUnfinished, type Job, Model } from './model.ts'
 import { choose, COMPLETED, type NewJob, type Operation, type Rules } from './operations.ts'
+import { Schedules } from './schedules.ts'
+import { Starts } from './starts.ts'
 import { Workers } from './workers.ts'
 
 const LARGE = 'x'.repeat(5000)
@@ -20,6 +22,7 @@ export class Driver {
   readonly #queue
   readonly #rules: Rules
   readonly #model: Model
+  readonly #schedules: Schedules
   readonly #workers: Workers
   /** The state in which each finished job was last seen. */
   readonly #seen = new Map<Job, string>()
@@ -45,7 +48,8 @@ export class Driver {
     }
     store.clockOffset = 0
     this.#store = store
-    this.#workers = new Workers(store, this.#queue, this.#model)
+    this.#schedules = new Schedules(store, this.#queue, this.#model)
+    this.#workers = new Workers(store, this.#queue, this.#model, new Starts(this.#model, rules), this.#schedules)
   }
 
   declare() {
@@ -64,6 +68,7 @@ export class Driver {
   /** Whatever has happened, workers can finish every job. Then all are removed. */
   async drain() {
     const model = this.#model
+    await this.#schedules.removeAll()
     await this.apply({ type: 'pause', isPaused: false, isRepeated: false })
     await this.apply({ type: 'crash', worker: 1, isRepeated: false })
     const endings = model.jobs.map(() => COMPLETED)
@@ -130,6 +135,14 @@ export class Driver {
         return this.#remove(choose(model.jobs, operation.job))
       case 'pause':
         return setPaused(store, queue, (model.isPaused = operation.isPaused))
+      case 'schedule':
+        return this.#schedules.declare(operation.name, operation.rhythm)
+      case 'unschedule':
+        return this.#schedules.remove(operation.name)
+      case 'runSchedule':
+        return this.#schedules.runByHand(operation.name)
+      case 'tick':
+        return this.#schedules.tick(operation.isNew)
       case 'wait':
         return this.#wait(operation.ms)
     }

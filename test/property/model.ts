@@ -1,6 +1,4 @@
-// A queue as the manual describes it: one list of jobs, searched afresh for every question. Where the manual leaves a
-// choice (which group goes next, when a late job is noticed), the model does not predict, but judges what the server did.
-import assert from 'node:assert/strict'
+// A queue as the manual describes it: one list of jobs, searched afresh for every question.
 import type { Ending, NewJob, Rules } from './operations.ts'
 
 type Outcome = 'completed' | 'dead' | 'cancelled' | 'expired' | 'removed'
@@ -30,6 +28,8 @@ export interface Job {
   repliesTo: boolean
   /** Its run was cancelled, and has its key and its group's slot until this time. */
   lingersUntil?: number
+  /** When it first ended. To retry it from dead does not undo that. */
+  endedAt?: number
 }
 
 const UNFINISHED = ['queued', 'following', 'suspect', 'running']
@@ -53,9 +53,9 @@ export class Model {
   /** The requests that have just been answered, each with the job that answers it. */
   readonly answered = new Map<string, string>()
   replies = 0
+  /** Postponements that keep a group, or with none the queue, from starting jobs. */
+  readonly holds: { until: number; group?: string }[] = []
   readonly #rules: Rules
-  readonly #starts: { at: number; group?: string }[] = []
-  readonly #holds: { until: number; group?: string }[] = []
   readonly #keyHolds = new Map<string, { until: number; id: string }>()
 
   constructor(rules: Rules) {
@@ -140,7 +140,7 @@ export class Model {
 
   finish(job: Job, outcome: Outcome) {
     const wasFollowing = job.phase === 'following'
-    Object.assign(job, { phase: outcome, isHead: false })
+    Object.assign(job, { phase: outcome, isHead: false, endedAt: job.endedAt ?? this.now })
     this.totals[outcome === 'dead' ? 'died' : outcome]++
     for (const [address, until] of job.waiters) if (until > this.now) this.answered.set(address, job.id)
     if (job.repliesTo) this.replies++
@@ -175,7 +175,7 @@ export class Model {
     if (outcome === 'completed') return this.finish(job, 'completed')
     Object.assign(job, { hasRun: true, crashes: 0 })
     if (outcome === 'postponed' && (hold === 'queue' || (hold && job.group)))
-      this.#holds.push({ until: this.now + delay, group: hold === 'group' ? job.group : undefined })
+      this.holds.push({ until: this.now + delay, group: hold === 'group' ? job.group : undefined })
     if (outcome === 'failed') {
       this.totals.failedAttempts++
       if (++job.failed >= job.attempts) return this.finish(job, 'dead')
@@ -232,84 +232,5 @@ export class Model {
     if (isUnfinished(job)) return this.finish(job, 'removed')
     if (job.phase === 'dead') this.totals.removed++
     job.phase = 'removed'
-  }
-
-  /** Whether the rate and the holds of a group, or with none of the queue, allow a start. */
-  #isOpen(group: string | undefined, at: number) {
-    const { rate } = group ? this.#rules.groups : this.#rules
-    const recent = this.#starts.filter((start) => rate && start.at + rate.per > at && (!group || start.group === group))
-    return (
-      recent.length < (rate?.limit ?? Infinity) && !this.#holds.some((hold) => hold.group === group && hold.until > at)
-    )
-  }
-
-  #hasRoom(at: number) {
-    return (
-      !this.isPaused &&
-      this.#isOpen(undefined, at) &&
-      this.count('running') < (this.#rules.globalConcurrency ?? Infinity)
-    )
-  }
-
-  startableSuspects() {
-    const suspects = this.jobs.filter((job) => job.phase === 'suspect' && this.#hasRoom(this.now))
-    return suspects.filter(({ group }) => !group || this.#isOpen(group, this.now))
-  }
-
-  /** The jobs that are first in their line, in a group that may start one. */
-  startable(at = this.now) {
-    const { ordered, concurrency = ordered ? 1 : Infinity } = this.#rules.groups
-    const due = this.jobs.filter((job) => job.phase === 'queued' && job.due <= at && this.#hasRoom(at))
-    return due.filter((job) => {
-      const { group } = job
-      const mates = this.jobs.filter((other) => other.group === group)
-      const busy = mates.filter((other) => other.phase === 'running' || other.phase === 'suspect' || other.lingersUntil)
-      if (group && (busy.length >= concurrency || !this.#isOpen(group, at))) return false
-      if (mates.some((other) => other.isHead)) return job.isHead
-      const line = mates.filter(
-        (other) => due.includes(other) && ((group && ordered) || other.priority === job.priority),
-      )
-      return line.every((other) => other.place >= job.place)
-    })
-  }
-
-  /** Judges the jobs of one claim, in their order. `hasExpired` says that it also let go of some, at unknown points. */
-  claim(jobs: Job[], hasExpired: boolean) {
-    const { boostAfter = Infinity, groups } = this.#rules
-    const hasWaited = (job: Job) => job.due + boostAfter < this.now
-    const started: Job[] = []
-    let before = { isBoosted: false, passesOver: false }
-    for (const job of jobs) {
-      const isSuspect = job.phase === 'suspect'
-      const heads = isSuspect ? this.startableSuspects() : this.startable()
-      assert(heads.includes(job), `${job.data} started out of turn, or against a limit`)
-      assert(!this.isLate(job), `${job.data} started after it expired`)
-      Object.assign(job, { phase: 'running', isHead: false })
-      this.#starts.push({ at: this.now, group: job.group })
-      if (isSuspect || hasExpired) continue
-
-      // Of jobs that came to an ordered group together, only the server knows which is first.
-      const rivals = heads.filter(
-        (head) =>
-          !groups.ordered || !head.group || heads.every((other) => other === head || other.group !== head.group),
-      )
-      const isBoosted = rivals.some(({ priority }) => priority > job.priority)
-      const passesOver =
-        heads.every(({ priority }) => priority <= job.priority) &&
-        rivals.some((rival) => rival.priority < job.priority && hasWaited(rival))
-      assert(!isBoosted || (hasWaited(job) && !before.isBoosted), `${job.data} overtook a job of higher priority`)
-      assert(!passesOver || !before.passesOver, `${job.data} took a start that belongs to a job that has waited`)
-      before = { isBoosted, passesOver }
-
-      // The start of a job that has waited may have been a boost, which is no turn.
-      const isSecond = started.some(
-        (other) => other.group === job.group && other.priority === job.priority && !hasWaited(other),
-      )
-      const unserved = rivals.filter(
-        (rival) => rival.priority === job.priority && started.every(({ group }) => group !== rival.group),
-      )
-      assert(!isSecond || unserved.length === 0 || hasWaited(job), `${job.data} took another group's turn`)
-      started.push(job)
-    }
   }
 }

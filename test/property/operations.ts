@@ -64,6 +64,12 @@ const ending = fc.record({
 })
 const target = fc.oneof(pick, key)
 const worker = upTo(1)
+const name = fc.constantFrom('hourly', 'hourly', 'other')
+const rhythm = fc.record({
+  every: fc.constantFrom(HOUR, HOUR, 2 * HOUR),
+  missed: fc.constantFrom('latest' as const, 'skip' as const, 'all' as const),
+  overlap: fc.constantFrom('skip' as const, 'allow' as const),
+})
 
 const operation = <Type extends string, Fields>(
   weight: number,
@@ -94,12 +100,17 @@ export const operations = fc.oneof(
   operation(2, 'retry', { job: pick }),
   operation(1, 'remove', { job: pick }),
   operation(1, 'pause', { isPaused: fc.constantFrom(false, false, true) }),
-  operation(4, 'wait', { ms: hours }),
+  operation(2, 'schedule', { name, rhythm }),
+  operation(1, 'unschedule', { name }),
+  operation(1, 'runSchedule', { name }),
+  operation(5, 'tick', { isNew: fc.constantFrom(false, false, true) }),
+  operation(5, 'wait', { ms: hours }),
 )
 
 type Value<Arbitrary> = Arbitrary extends fc.Arbitrary<infer T> ? T : never
 export type Rules = Value<typeof policies>
 export type NewJob = Value<typeof newJob>
+export type Rhythm = Value<typeof rhythm>
 export type Ending = Value<typeof ending>
 export type Operation = Value<typeof operations>
 

@@ -6,7 +6,7 @@ import { Driver } from './driver.ts'
 import { operations, policies } from './operations.ts'
 
 const seed = Number(process.env.MODEL_SEED ?? 1)
-const numRuns = Number(process.env.MODEL_CASES ?? 100)
+const numRuns = Number(process.env.MODEL_CASES ?? 150)
 // It also bounds the shrinking of a case that fails.
 const patience = Number(process.env.MODEL_PATIENCE ?? 1000 * numRuns)
 

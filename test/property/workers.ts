@@ -9,6 +9,8 @@ import { type Claim, ClaimedRun } from '../../src/worker/claim.ts'
 import { gather } from '../../src/worker/reporting.ts'
 import type { Job, Model } from './model.ts'
 import { choose, COMPLETED, type Ending, type Operation } from './operations.ts'
+import type { Schedules } from './schedules.ts'
+import type { Starts } from './starts.ts'
 
 interface Run {
   job: Job
@@ -29,15 +31,19 @@ export class Workers {
   readonly #store: Store
   readonly #queue: Queue
   readonly #model: Model
+  readonly #starts: Starts
+  readonly #schedules: Schedules
   readonly #base: string
   readonly #runs: Run[] = []
   readonly #epochs: (string | undefined)[] = []
   #tokens = 0
 
-  constructor(store: Store, queue: Queue, model: Model) {
+  constructor(store: Store, queue: Queue, model: Model, starts: Starts, schedules: Schedules) {
     this.#store = store
     this.#queue = queue
     this.#model = model
+    this.#starts = starts
+    this.#schedules = schedules
     this.#base = store.keys.queue(queue.name)
   }
 
@@ -107,9 +113,10 @@ export class Workers {
     model.catchUp()
     const hasExpired = await this.#noticeExpired()
 
-    if (takesSuspect && want > 0 && model.startableSuspects().length > 0) assert(reply.jobs[0]!.traits.crashes! >= 2)
+    if (takesSuspect && want > 0 && this.#starts.startableSuspects().length > 0)
+      assert(reply.jobs[0]!.traits.crashes! >= 2)
     const jobs = reply.jobs.map(({ id }) => model.jobs.find((job) => job.id === id)!)
-    model.claim(jobs, hasExpired)
+    this.#starts.claim(jobs, hasExpired)
     const token = String(this.#tokens)
     const claim: Claim = { token, ids: reply.ids, startedAt: reply.now, runs: [], unsettled: reply.jobs.length }
     for (const [at, stored] of reply.jobs.entries()) {
@@ -124,14 +131,17 @@ export class Workers {
       claim.runs.push(claimed)
       this.#runs.push({ job, epoch, token, isOver: false, wasCancelled: false, claimed })
     }
-    const couldStart = model.startable().length > 0
+    const couldStart = this.#starts.startable().length > 0
     if (reply.jobs.length < want && !hasExpired) assert(!couldStart, 'A slot was left empty')
     if (reply.notices?.replayed) return
     assert.equal(reply.more, couldStart)
     // A worker that is told of no more work sleeps, so it must be told when to wake.
-    const soonest = [1, 2, 3].find((hours) => model.startable(model.now + hours * HOUR).length > 0)
+    const soonest = [1, 2, 3].find((hours) => this.#starts.startable(model.now + hours * HOUR).length > 0)
     if (soonest && !couldStart)
       assert(reply.wakeIn >= 0 && reply.wakeIn <= soonest * HOUR, 'The worker would oversleep')
+    const tickIn = this.#schedules.nextTick - model.now
+    assert.equal(reply.notices?.tick ?? false, tickIn <= 0)
+    if (tickIn > 0 && tickIn < Infinity) assert(reply.wakeIn >= 0 && reply.wakeIn <= tickIn, 'A tick would be late')
     assert(reply.wakeIn !== 0, 'The worker would spin')
   }
 
