@@ -111,6 +111,18 @@ test.for([
   expect(ticks).toHaveLength(count + 1)
 })
 
+test('a tick that came while the last job was unfinished is skipped, though no worker looked in time', async ({
+  rail,
+}) => {
+  await rail.schedule(jobs, 'hourly', { every: '1h' })
+  await rail.admin.runSchedule(jobs, 'hourly')
+  await advance(rail, 90 * MINUTE)
+  await rail.admin.remove(jobs, { state: 'waiting' })
+  const { ticks, worker } = record(rail)
+  await look(worker)
+  expect([ticks, (await listed(rail)).skipped]).toEqual([[], 1])
+})
+
 test('ticks go on after a job is removed, cancelled or dead', async ({ rail }) => {
   let runs = 0
   const worker = rail.work(

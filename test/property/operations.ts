@@ -103,7 +103,7 @@ export const operations = fc.oneof(
   operation(2, 'schedule', { name, rhythm }),
   operation(1, 'unschedule', { name }),
   operation(1, 'runSchedule', { name }),
-  operation(5, 'tick', { isNew: fc.constantFrom(false, false, true) }),
+  operation(7, 'tick', { isNew: fc.constantFrom(false, false, true) }),
   operation(5, 'wait', { ms: hours }),
 )
 

@@ -59,11 +59,9 @@ export class Schedules {
     if (id) this.#addJob(name, id)
   }
 
-  /** A worker that `isNew` was up for none of the ticks. */
+  /** One pass. A worker that `isNew` was up for none of the ticks. */
   async tick(isNew: boolean) {
-    // The first pass may only note what is owed.
-    for (let pass = 0; pass < 2; pass++)
-      await tick(this.#store, this.#store.keys.queue(this.#queue.name), isNew ? Infinity : 0)
+    await tick(this.#store, this.#store.keys.queue(this.#queue.name), isNew ? Infinity : 0)
     const stored = await listSchedules(this.#store, this.#queue.name)
     assert.deepEqual(stored.map(({ name }) => name).sort(), [...this.#schedules.keys()].sort())
     for (const { name, activeJob, skipped } of stored) {
@@ -85,12 +83,15 @@ export class Schedules {
     if (due.length === 0) return false
     const wasMissed = (at: number) => isNew || now - at > MINUTE
 
-    if (missed === 'all' && wasMissed(due[0]!)) schedule.owed ||= due.length
     if (schedule.owed > 0) {
       if (isBusy(schedule)) return false
       schedule.owed--
       schedule.next += every
       return true
+    }
+    if (missed === 'all' && wasMissed(due[0]!)) {
+      schedule.owed = due.length
+      return false
     }
     const latest = due.at(-1)!
     const overlaps = overlap === 'skip' && lastJob !== undefined && latest < (lastJob.endedAt ?? Infinity)
