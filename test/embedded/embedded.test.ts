@@ -10,6 +10,7 @@ import { startEmbedded, type EmbeddedOptions } from '../../src/redis/embedded.ts
 import { findServer } from '../../src/redis/embedded/program.ts'
 import { Child } from '../support/child.ts'
 import { freePort } from '../support/ports.ts'
+import { callServer } from '../support/server.ts'
 import { timed, until } from '../support/waiting.ts'
 
 let root: string
@@ -37,17 +38,8 @@ async function startOwner(stay: boolean, format: 'esm' | 'cjs' = 'esm') {
   return { owner, socket: (await owner.waitFor('started')).socket as string }
 }
 
-async function call(address: string, command: string, ...args: string[]) {
-  const client = new Redis(address, { retryStrategy: null, enableReadyCheck: false })
-  try {
-    return String(await client.call(command, ...args))
-  } finally {
-    client.disconnect()
-  }
-}
-
 async function serverPid(socket: string) {
-  return Number(/process_id:(\d+)/.exec(await call(socket, 'INFO', 'server'))![1])
+  return Number(/process_id:(\d+)/.exec(await callServer(socket, 'INFO', 'server'))![1])
 }
 
 /** A program that only answers `--version`, in a directory that is then the whole of PATH. */
@@ -60,18 +52,18 @@ test('serves on a private socket, with no port, and keeps its data across a rest
   const first = await start()
   expect(first.url).toBe(`unix://${first.socket}`)
   expect((await stat(dirname(first.socket))).mode & 0o777).toBe(0o700)
-  expect(await call(first.socket, 'INFO', 'server')).toMatch(/^tcp_port:0\r$/m)
-  await call(first.socket, 'SET', 'kept', 'yes')
+  expect(await callServer(first.socket, 'INFO', 'server')).toMatch(/^tcp_port:0\r$/m)
+  await callServer(first.socket, 'SET', 'kept', 'yes')
   await Promise.all([first.stop(), first.stop()])
   expect(existsSync(dirname(first.socket))).toBe(false)
   expect((await readdir(folder)).sort()).toEqual(['appendonlydir', 'server-kind'])
 
-  expect(await call((await start()).socket, 'GET', 'kept')).toBe('yes')
+  expect(await callServer((await start()).socket, 'GET', 'kept')).toBe('yes')
 })
 
 test('writes nothing when told not to persist', async () => {
   const server = await start({ persist: false })
-  await call(server.socket, 'SET', 'kept', 'no')
+  await callServer(server.socket, 'SET', 'kept', 'no')
   await server.stop()
   expect(await readdir(root)).toEqual([])
 })
@@ -80,7 +72,7 @@ test('listens on a port if asked, and says so if the port is taken', async () =>
   const port = await freePort()
   const server = await start({ port })
   expect(server.url).toBe(`redis://127.0.0.1:${port}`)
-  expect(await call(server.url, 'PING')).toBe('PONG')
+  expect(await callServer(server.url, 'PING')).toBe('PONG')
   await expect(start({ port, persist: false })).rejects.toThrow(/Address already in use/)
 })
 
@@ -88,7 +80,7 @@ test('copes with long and odd paths, and a locale that the machine lacks', async
   folder = join(root, 'x'.repeat(150), `it's "$HOME" é; --port 1`)
   await mkdir(dirname(folder))
   vi.stubEnv('TMPDIR', dirname(folder)).stubEnv('LC_ALL', 'xx_XX.UTF-8')
-  expect(await call((await start()).socket, 'PING')).toBe('PONG')
+  expect(await callServer((await start()).socket, 'PING')).toBe('PONG')
   expect(await readdir(folder)).toContain('appendonlydir')
 })
 
@@ -101,7 +93,7 @@ test('refuses a second owner, under any name of the folder, and leaves the first
       message: expect.stringContaining(`in use by the embedded server of process ${owner.pid}`),
     })
   }
-  expect(await call(socket, 'PING')).toBe('PONG')
+  expect(await callServer(socket, 'PING')).toBe('PONG')
 })
 
 test('gives the folder to exactly one of several that start together', async () => {
@@ -111,9 +103,9 @@ test('gives the folder to exactly one of several that start together', async () 
 
 test('ends with a killed owner, and a restart at once finds the data', async () => {
   const { owner, socket } = await startOwner(true)
-  await call(socket, 'SET', 'kept', 'yes')
+  await callServer(socket, 'SET', 'kept', 'yes')
   await owner.kill()
-  expect(await call((await start()).socket, 'GET', 'kept')).toBe('yes')
+  expect(await callServer((await start()).socket, 'GET', 'kept')).toBe('yes')
   await until(() => !existsSync(dirname(socket)))
 })
 
@@ -127,7 +119,7 @@ test('frees the folder when the server crashes', async () => {
   const { socket } = await start()
   process.kill(await serverPid(socket), 'SIGKILL')
   await until(async () => !(await readdir(folder)).some((name) => name.startsWith('owner')))
-  expect(await call((await start()).socket, 'PING')).toBe('PONG')
+  expect(await callServer((await start()).socket, 'PING')).toBe('PONG')
 })
 
 test('stops a frozen server', async () => {
@@ -142,10 +134,10 @@ test('stops a server that will not shut down', async () => {
   const server = await start()
   const pid = await serverPid(server.socket)
   const stuck = new Redis(server.socket, { retryStrategy: null })
-  await call(server.socket, 'CONFIG', 'SET', 'busy-reply-threshold', '10')
+  await callServer(server.socket, 'CONFIG', 'SET', 'busy-reply-threshold', '10')
   const looping = stuck.eval('while true do end', 0).catch(() => {})
   await until(() =>
-    call(server.socket, 'PING').then(
+    callServer(server.socket, 'PING').then(
       () => false,
       (error) => /BUSY/.test(error.message),
     ),

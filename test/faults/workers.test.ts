@@ -127,13 +127,15 @@ describe.concurrent('a job moves on', () => {
 
   test('only once between two live workers that share an id', async ({ rail, startWorker }) => {
     const older = await startWorker(named('twin'))
-    const { id } = await rail.enqueue(jobs, { sleep: 3 * LEASE })
+    const { id } = await rail.enqueue(jobs, { hold: true })
     await older.waitFor('started')
-    await startWorker(named('twin'))
+    const newer = await startWorker(named('twin'))
+    // Had the older one taken its id back, it would have done so by the time that both are registered.
+    await until(() => older.seen('error').some(({ message }) => message.includes('Give each worker its own id')))
+    await until(async () => (await rail.admin.workers()).length === 2)
+    for (const worker of [older, newer]) worker.send('release')
     await completed(rail, jobs, 1)
     expect(await outcomes(rail, id)).toEqual(['crashed', 'completed'])
-    expect(older.seen('error').at(-1)!.message).toContain('Give each worker its own id')
-    expect(await rail.admin.workers()).toHaveLength(2)
   })
 
   test('from a worker that stops with too little grace, spending no attempt', async ({ rail, startWorker }) => {

@@ -197,5 +197,5 @@ test('no script loads a large unread event for each minute of a backlog', async 
   }
   await server.call('CONFIG', 'RESETSTAT')
   await rail.admin.pause(index)
-  expect(Number(/calls=(\d+)/.exec((await server.info('cmdstat_xrange'))!)![1])).toBeLessThan(5)
+  expect(await server.timesRun('xrange')).toBeOneOf([1, 2, 3, 4])
 })

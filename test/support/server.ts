@@ -10,6 +10,16 @@ import { until } from './waiting.ts'
 /** Lines of a configuration file: `{ appendonly: 'yes' }`. An array gives a directive several times. */
 export type ServerConfig = Record<string, string | number | string[]>
 
+/** Sends one command to a URL or a socket's path, on a connection of its own. */
+export async function callServer(address: string, command: string, ...args: (string | number)[]): Promise<any> {
+  const client = new Redis(address, { retryStrategy: null, enableReadyCheck: false, protocol: 2 })
+  try {
+    return await client.on('error', () => {}).call(command, ...args)
+  } finally {
+    client.disconnect()
+  }
+}
+
 /** A real server for one test to stop, freeze, fill or count. It ends with this process at the latest. */
 export class TestServer {
   readonly url: string
@@ -81,19 +91,19 @@ export class TestServer {
     this.#frozen = !process.kill(this.#pid, 'SIGCONT')
   }
 
-  /** Sends one command on a connection of its own, through the socket, as the default user. */
-  async call(command: string, ...args: (string | number)[]): Promise<any> {
-    const client = new Redis({ path: this.socket, retryStrategy: null, enableReadyCheck: false, protocol: 2 })
-    try {
-      return await client.on('error', () => {}).call(command, ...args)
-    } finally {
-      client.disconnect()
-    }
+  /** Sends one command through the socket, as the default user. */
+  call(command: string, ...args: (string | number)[]): Promise<any> {
+    return callServer(this.socket, command, ...args)
   }
 
   /** One field of INFO. */
   async info(field: string): Promise<string | undefined> {
     return new RegExp(`^${field}:(.*)$`, 'm').exec(await this.call('INFO', 'everything'))?.[1]
+  }
+
+  /** How often a command has run, inside scripts too. */
+  async timesRun(command: string): Promise<number> {
+    return Number(/calls=(\d+)/.exec((await this.info(`cmdstat_${command}`)) ?? 'calls=0')![1])
   }
 
   /** The lines of CLIENT LIST for connections through the port, which leaves out those of `call`. */

@@ -73,7 +73,7 @@ test('an at-most-once job starts only when a replica knows of its claim', async 
   const rejoin = await isolate([replica])
   const runs: string[] = []
   openRail({ url: primary.url, confirm }).work(once.handle((job) => runs.push(job.data)))
-  await until(async () => Number(/calls=(\d+)/.exec((await primary.info('cmdstat_wait'))!)![1]) >= 3)
+  await until(async () => (await primary.timesRun('wait')) >= 3)
   expect(await observer.admin.stats(once)).toMatchObject({ running: 1 })
   expect(runs).toEqual([])
   await rejoin()
