@@ -1,4 +1,5 @@
-import { describe, expect, test, until } from '../support/index.ts'
+import { describe, expect, test } from '../support/index.ts'
+import { completed } from '../support/jobs.ts'
 import { jobs } from './jobs.ts'
 
 const LARGE = 'x'.repeat(8_000_000)
@@ -23,7 +24,7 @@ describe.concurrent('on a link of 600 KB/s', { timeout: 60_000 }, () => {
     const handler = jobs.handle((job) => (ran.push(job.id) === 1 ? result : 0))
     openRail({ url: proxy.url }).work(handler, { concurrency: 1 })
 
-    await until(async () => (await rail.admin.stats(jobs)).totals.completed === 2, 50_000)
+    await completed(rail, jobs, 2, 50_000)
     expect({ runs: ran.length, logs }).toEqual({ runs: 2, logs: [] })
   })
 })

@@ -5,8 +5,9 @@ import { HOUR } from '../../src/model/duration.ts'
 import { newId } from '../../src/model/ids.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { declareQueue, serverTime } from '../../src/redis/catalogue.ts'
+import { addJobs } from '../../src/redis/enqueuing.ts'
 import { readCounts, readJob, removeJobs, retryJobs, setPaused } from '../../src/redis/operating.ts'
-import { addJobs, cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox } from '../../src/redis/producing.ts'
+import { cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox } from '../../src/redis/producing.ts'
 import type { Store } from '../../src/redis/store.ts'
 import { isUnfinished, type Job, Model } from './model.ts'
 import { choose, COMPLETED, type NewJob, type Operation, type Rules } from './operations.ts'
@@ -179,7 +180,7 @@ export class Driver {
       }
     })
     const { maxWaiting } = this.#rules
-    const { duplicates, full } = await addJobs(this.#store, this.base, batch, { maxWaiting }, {})
+    const { duplicates, full } = (await addJobs(this.#store, this.base, batch, { maxWaiting })) ?? {}
     let room = (maxWaiting ?? Infinity) - model.count('waiting')
     for (const [at, { id, data }] of batch.entries()) {
       const expected = model.enqueue(id, data, given[at]!, room > 0)

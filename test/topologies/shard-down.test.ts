@@ -1,5 +1,6 @@
 import { defineQueue } from '../../src/index.ts'
 import { expect, test, until } from '../support/index.ts'
+import { numbered } from '../support/jobs.ts'
 import { TestCluster } from './fleet.ts'
 
 test.concurrent.for([
@@ -25,10 +26,7 @@ test.concurrent.for([
     const errors: Error[] = []
     worker.on('error', (error) => errors.push(error))
     // The first queue is busy when its shard goes down.
-    await rail.enqueueMany(
-      queues[first]!,
-      Array.from({ length: 20_000 }, () => ({ data: 0 })),
-    )
+    await rail.enqueueMany(queues[first]!, numbered(20_000, { data: 0 }))
     await until(() => ran.length)
     await owners[first]![fault]()
     await until(() => errors.length)
