@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { Redis } from 'ioredis'
 import { expect, test, until } from '../support/index.ts'
-import { billing, jobs, LARGE, replies, RICH } from './definitions.ts'
+import { billing, BUNDLED, jobs, LARGE, replies, RICH } from './definitions.ts'
 
 const HOUR = 3_600_000
 
@@ -16,7 +16,7 @@ test('data stored in format 1 opens whole, and every job in it runs', async ({ s
   const { admin } = rail
 
   expect(await admin.queues()).toEqual(['jobs', 'orders/billing'])
-  expect(await admin.stats(jobs)).toMatchObject({ waiting: 5, delayed: 2, dead: 1, paused: true, unaccounted: 0 })
+  expect(await admin.stats(jobs)).toMatchObject({ waiting: 25, delayed: 2, dead: 1, paused: true, unaccounted: 0 })
   expect(await admin.stats(billing)).toMatchObject({ waiting: 1, unaccounted: 0 })
   expect(await admin.getJob(jobs, { key: 'held' })).toMatchObject({
     state: 'completed',
@@ -50,6 +50,7 @@ test('data stored in format 1 opens whole, and every job in it runs', async ({ s
   const expected = [
     RICH,
     LARGE,
+    ...BUNDLED,
     'urgent',
     'reply',
     'delayed',

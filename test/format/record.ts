@@ -6,7 +6,7 @@ import { Redis } from 'ioredis'
 import { connect, PermanentError } from '../../src/index.ts'
 import { startEmbedded } from '../../src/redis/embedded.ts'
 import { until } from '../support/waiting.ts'
-import { billing, jobs, LARGE, orders, replies, RICH } from './definitions.ts'
+import { billing, BUNDLED, jobs, LARGE, orders, replies, RICH } from './definitions.ts'
 
 const server = await startEmbedded('.', { persist: false })
 const rail = connect(server.socket, { logger: { warn() {}, error() {} } })
@@ -37,6 +37,10 @@ await until(async () => (await rail.admin.stats(jobs)).running === 1 && (await r
 await rail.admin.pause(jobs)
 await rail.enqueue(jobs, 'follower', { key: 'followed', onDuplicate: 'replace' })
 await rail.enqueueMany(jobs, [{ data: RICH }, { data: LARGE }, { data: 'urgent', priority: 5, replyTo: replies }])
+await rail.enqueueMany(
+  jobs,
+  BUNDLED.map((data) => ({ data })),
+)
 await rail.enqueue(jobs, 'delayed', { delay: '1h' })
 await rail.cancel(jobs, { id: (await rail.enqueue(jobs, 'cancelled')).id })
 await rail.schedule(jobs, 'report', { every: '90m', data: 'tick' })

@@ -84,6 +84,8 @@ const operation = <Type extends string, Fields>(
 
 export const operations = fc.oneof(
   operation(3, 'enqueue', { jobs: fc.array(simpleJob, { minLength: 1, maxLength: 4 }) }),
+  // Enough to wait in bundles.
+  operation(1, 'enqueue', { jobs: fc.array(fc.constant({} as NewJob), { minLength: 8, maxLength: 20 }) }),
   operation(8, 'enqueue', { jobs: fc.array(newJob, { minLength: 1, maxLength: 3 }) }),
   operation(14, 'exchange', {
     worker,

@@ -22,7 +22,7 @@ test('a write that no replica has is reported as unknown, with its id', async ({
 }) => {
   const rail = openRail({ url: primary.url, confirm, callTimeout: 1500 })
   await Promise.all(Array.from({ length: 200 }, (_, at) => rail.enqueue(jobs, String(at))))
-  expect(await replica.call('ZCARD', `${prefix}:{jobs}:waiting`)).toBe(200)
+  expect(await replica.call('HLEN', `${prefix}:{jobs}:jobs`)).toBe(200)
 
   await isolate([replica])
   const [job, event] = await Promise.all(

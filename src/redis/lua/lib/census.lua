@@ -11,6 +11,7 @@ return function()
   local function add(key, isTimed)
     local size = redis.call('ZCARD', key)
     if size == 0 then return end
+    if key == base .. 'waiting' then size = size + require('bundles').surplus() end
     local due = isTimed and redis.call('ZCOUNT', key, '-inf', call.now) or size
     census.waiting, census.delayed = census.waiting + due, census.delayed + size - due
     oldest = math.min(oldest, tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]))

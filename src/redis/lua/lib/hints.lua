@@ -14,7 +14,7 @@ function hints.rebuild()
   if not state.feed and string.find(base, '}/', 1, true) then require('feed').restore() end
   if not exists('jobs') then return end
   state.hasGroups, state.hasSuspects, state.mayExpire, state.nextDue = exists('groups'), exists('suspects'), true, 0
-  state.priorities = nil
+  state.hasBundles, state.priorities = exists('waiting'), nil
   for priority = 100, -100, -1 do
     if priority ~= 0 and exists('waiting:' .. priority) then require('priorities').add(priority) end
   end

@@ -10,7 +10,7 @@ function placement.makeReady(job, readyAt, atFront)
   local priority = job.traits.priority or 0
   if job.traits.group then return require('groups').add(job, readyAt, atFront) end
   if priority ~= 0 then require('priorities').add(priority) end
-  redis.call('ZADD', require('waiting').key(priority), readyAt, job.id)
+  require('waiting').add(priority, { readyAt, job.id })
   queue.hasNews = true
 end
 
@@ -25,19 +25,23 @@ function placement.put(job, due)
   end
 end
 
--- Returns the sorted set that the job stands in, and its score there.
+-- Returns the sorted set that the job stands in, its score there, and its bundle if it is in one.
 function placement.find(job)
   local ready = job.traits.group and base .. 'grouped' or require('waiting').key(job.traits.priority or 0)
   for _, key in ipairs({ base .. 'delayed', ready, placement.SUSPECTS, placement.FOLLOWERS }) do
     local score = redis.call('ZSCORE', key, job.id)
     if score then return key, tonumber(score) end
   end
+  local bundle = queue.state.hasBundles and require('bundles').find(job)
+  if bundle then return ready, tonumber(job.stamp), bundle end
 end
 
 -- Takes the job out of wherever it stands, and returns that sorted set.
 function placement.remove(job)
-  local key, group = placement.find(job), job.traits.group
-  if key == base .. 'grouped' then
+  local group, key, _, bundle = job.traits.group, placement.find(job)
+  if bundle then
+    require('bundles').remove(job, bundle)
+  elseif key == base .. 'grouped' then
     require('groups').remove(group, job.id)
   elseif key then
     redis.call('ZREM', key, job.id)

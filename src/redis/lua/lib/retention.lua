@@ -31,14 +31,6 @@ local function surplus(entry, keep)
   return math.min(entry.count, math.max(state.kept - keep.completed, overBytes))
 end
 
--- Appends the first `count` ids of an entry to `ids`, and returns the rest.
-local function takeIds(entry, count, ids)
-  if count == entry.count then return split(entry.ids, ids) and '' end
-  local at = 0
-  for _ = 1, count do _, at, ids[#ids + 1] = string.find(entry.ids, '([^,]+)', at + 1) end
-  return string.sub(entry.ids, at + 2)
-end
-
 -- One bounded pass toward the queue's `keep`. A busy worker calls it again only at `state.trimAt`, a little past the cap.
 function retention.trim()
   local keep = queue.policy().keep
@@ -55,12 +47,12 @@ function retention.trim()
     local entry = retention.parse(text)
     local count, before = surplus(entry, keep), #ids
     if count == 0 and entry.count > 0 then break end
-    local rest = takeIds(entry, count, ids)
+    local _, restFrom = split(entry.ids, ids, before + count)
     if entry.hasNotes == '1' then
       for at = before + 1, #ids do notes[#notes + 1] = require('notes').key(ids[at]) end
     end
     if count < entry.count then
-      retention.shrink(gone, entry, rest, count)
+      retention.shrink(gone, entry, string.sub(entry.ids, restFrom), count)
       break
     end
     state.kept, state.keptBytes, gone = state.kept - count, state.keptBytes - entry.bytes, gone + 1

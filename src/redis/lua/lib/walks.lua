@@ -3,37 +3,18 @@
 
 local call = require('call')
 local state = require('queue').state
+local ranks = require('ranks')
 local base = call.base
 local PAGE = 200
 local walks = {}
 
--- As the server orders members. Lua's own `<` follows the locale.
-local function precedes(a, b)
-  for at = 1, math.max(#a, #b) do
-    local x, y = string.byte(a, at) or -1, string.byte(b, at) or -1
-    if x ~= y then return x < y end
-  end
-  return false
-end
-
--- How many members come before this one, which may be gone. With `orSame`, it counts too.
-local function rankOf(key, score, id, orSame)
-  local low, high = redis.call('ZCOUNT', key, '-inf', '(' .. score), redis.call('ZCOUNT', key, '-inf', score)
-  while low < high do
-    local middle = math.floor((low + high) / 2)
-    local member = redis.call('ZRANGE', key, middle, middle)[1]
-    if precedes(member, id) or orSame and member == id then low = middle + 1 else high = middle end
-  end
-  return low
-end
-
--- A source is { order, key, from, to, newestFirst }, with `from` and `to` as ranks.
+-- A source is { order, key, from, to, newestFirst, page }, with `from` and `to` as ranks.
 local function walkSorted(source, score, id, visit)
   local key, from, to = source.key, source.from or 0, source.to or redis.call('ZCARD', source.key) - 1
-  if score and source.newestFirst then to = rankOf(key, score, id) - 1 end
-  if score and not source.newestFirst then from = math.max(from, rankOf(key, score, id, true)) end
+  if score and source.newestFirst then to = ranks.of(key, score, id) - 1 end
+  if score and not source.newestFirst then from = math.max(from, ranks.of(key, score, id, true)) end
   while from <= to do
-    local first, last = from, math.min(to, from + PAGE - 1)
+    local first, last = from, math.min(to, from + (source.page or PAGE) - 1)
     if source.newestFirst then first, last = math.max(from, to - PAGE + 1), to end
     local page = redis.call('ZRANGE', key, first, last, 'WITHSCORES')
     for step = 1, #page, 2 do
@@ -43,6 +24,19 @@ local function walkSorted(source, score, id, visit)
     if source.newestFirst then to = first - 1 else from = last + 1 end
   end
   return true
+end
+
+-- The member before the cursor may be a bundle that goes on past it.
+local function walkBundled(source, score, id, visit)
+  source.from, source.page = score and math.max(0, ranks.of(source.key, score, id) - 1), PAGE / 10
+  return walkSorted(source, nil, nil, function(member, cursor, time)
+    local ownScore = string.match(cursor, ' (%S+)')
+    for _, each in ipairs(require('split')(member)) do
+      local isSeen = score and (ownScore - score < 0 or ownScore == score and not ranks.precedes(id, each))
+      if not isSeen and not visit(each, source.order .. ' ' .. ownScore .. ' ' .. each, time) then return false end
+    end
+    return true
+  end)
 end
 
 local function walkUnread(source, _, id, visit)
@@ -77,7 +71,7 @@ end
 function walks.waiting(cursor, visit)
   local sources = { { order = 0, key = base .. 'suspects' } }
   for _, priority in ipairs(require('priorities').all()) do
-    sources[#sources + 1] = { order = 101 - priority, key = require('waiting').key(priority) }
+    sources[#sources + 1] = { order = 101 - priority, key = require('waiting').key(priority), walk = priority == 0 and walkBundled }
   end
   sources[#sources + 1] = { order = 202, key = base .. 'grouped' }
   sources[#sources + 1] = { order = 203, key = base .. 'delayed', to = countDue('delayed') - 1 }

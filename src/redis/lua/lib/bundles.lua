@@ -1,0 +1,88 @@
+-- Plain jobs that arrive together wait together. A member of `waiting` may be a bundle: several ids, in their order and
+-- with commas, scored by their records' stamp. No other member with that score lies between a bundle's first id and its last.
+-- `bundled` is how many more jobs than members `waiting` has. `state.hasBundles` lasts until `waiting` is empty.
+
+local base = require('call').base
+local state = require('queue').state
+local split, format = require('split'), string.format
+local WAITING, BUNDLED = base .. 'waiting', base .. 'bundled'
+local SIZE = 16
+-- Claims of fewer jobs take a bundle apart, which costs less than rewriting it for each of them.
+local SMALL_CLAIM = 4
+local bundles = {}
+
+local function count(change)
+  if change ~= 0 and redis.call('INCRBY', BUNDLED, format('%d', change)) <= 0 then redis.call('DEL', BUNDLED) end
+end
+
+function bundles.forget()
+  state.hasBundles = nil
+  redis.call('DEL', BUNDLED)
+end
+
+function bundles.surplus()
+  return tonumber(redis.call('GET', BUNDLED)) or 0
+end
+
+function bundles.add(ids, stamp)
+  local members = {}
+  for first = 1, #ids, SIZE do
+    members[#members + 1] = stamp
+    members[#members + 1] = table.concat(ids, ',', first, math.min(first + SIZE - 1, #ids))
+  end
+  require('waiting').add(0, members)
+  state.hasBundles = true
+  count(#ids - #members / 2)
+end
+
+-- Puts back what a claim leaves of a bundle. Returns how many members that made.
+local function putBack(member, from, want)
+  local score, rest = redis.call('ZSCORE', WAITING, member), string.sub(member, from)
+  if want >= SMALL_CLAIM then return redis.call('ZADD', WAITING, score, rest) end
+  local members = {}
+  for at, id in ipairs((split(rest))) do members[2 * at - 1], members[2 * at] = score, id end
+  return redis.call('ZADD', WAITING, unpack(members))
+end
+
+-- Takes the first `want` ids, and says whether any are left.
+function bundles.pop(want)
+  local ids, used, added, more = {}, 0, 0, false
+  local pageSize = math.floor(want / SIZE) + 2
+  repeat
+    local page = redis.call('ZRANGE', WAITING, format('%d', used), format('%d', used + pageSize - 1))
+    for at = 1, #page do
+      more = #ids == want
+      if more then break end
+      local _, from = split(page[at], ids, want)
+      if from <= #page[at] then added, more = putBack(page[at], from, want), true end
+      used = used + 1
+    end
+    local isLast = #page < pageSize
+    pageSize = pageSize * 2
+  until more or isLast
+
+  if used > 0 then redis.call('ZREMRANGEBYRANK', WAITING, '0', format('%d', used - 1)) end
+  if more then count(used - added - #ids) else bundles.forget() end
+  return ids, more
+end
+
+-- Returns the bundle that has the job, as { member, before, after }: the ids on either side of it.
+function bundles.find(job)
+  -- A hyphen sorts just after a comma, and so after a bundle that starts with this id.
+  local rank = require('ranks').of(WAITING, job.stamp, job.id .. '-') - 1
+  local member = rank >= 0 and redis.call('ZRANGE', WAITING, rank, rank)[1] or ''
+  local first, last = string.find(',' .. member .. ',', ',' .. job.id .. ',', 1, true)
+  return first and { member = member, before = string.sub(member, 1, math.max(0, first - 2)), after = string.sub(member, last) }
+end
+
+-- What is left becomes two members, so that the job could come back between them.
+function bundles.remove(job, bundle)
+  redis.call('ZREM', WAITING, bundle.member)
+  local added = 0
+  for _, part in ipairs({ bundle.before, bundle.after }) do
+    if part ~= '' then added = added + redis.call('ZADD', WAITING, job.stamp, part) end
+  end
+  count(-added)
+end
+
+return bundles
