@@ -120,18 +120,17 @@ const JOINING_MARGIN = 50
 
 /** The latest `wanted` of the ticks from `first` to `now`, and how many came before those. */
 function latestTicks(
-  schedule: Schedule,
+  { every }: Timing,
+  ticks: Ticks,
   first: number,
   now: number,
   wanted: number,
 ): { due: number[]; earlier: number } {
-  const { every } = schedule
   if (every !== undefined) {
     const count = Math.floor((now - first) / every) + 1
     const earlier = Math.max(0, count - wanted)
     return { due: Array.from({ length: count - earlier }, (_, at) => first + (earlier + at) * every), earlier }
   }
-  const ticks = ticksOf(schedule)
   const most = wanted + MAX_COUNTED
   const walk = (from: number | undefined): number[] => {
     const due: number[] = []
@@ -162,7 +161,7 @@ export function planTick(schedule: Schedule, now: number, presentSince: number):
   const { catchUpUntil = 0, busyUntil = 0, activeJob, missed, overlap } = schedule
   if (first <= catchUpUntil) return { fire: first, next: ticks(first), skipped: 0, catchUpUntil }
 
-  const { due, earlier } = latestTicks(schedule, first, now, missed === 'all' ? MAX_CATCH_UP : 1)
+  const { due, earlier } = latestTicks(schedule, ticks, first, now, missed === 'all' ? MAX_CATCH_UP : 1)
   const latest = due.at(-1)!
   const wasMissed = (tick: number): boolean => tick < presentSince - JOINING_MARGIN || now - tick > LATE
   const overlaps = (tick: number): boolean => overlap === 'skip' && (activeJob !== undefined || tick < busyUntil)

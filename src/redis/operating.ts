@@ -158,13 +158,15 @@ export async function scanJobs(store: Store, queue: string, query: ScanQuery, fr
     const error = run ? (JSON.parse(run) as { error?: ErrorInfo }).error : undefined
     const bytes = Buffer.byteLength(data)
     jobs.push({
-      ...job,
+      id,
+      enqueuedAt: job.enqueuedAt,
+      traits: job.traits,
       data,
       bytes,
       state: state as JobState,
       time: Number(time),
       position,
-      startedAt: startOf(starts, after),
+      startedAt: position === undefined ? 0 : startOf(starts, after),
       worker,
       error,
       cursor: after,
