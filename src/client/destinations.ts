@@ -5,7 +5,7 @@ import { RailError, show } from '../model/errors.ts'
 import type { Policy } from '../model/policy.ts'
 import type { Outgoing } from '../model/prepare.ts'
 import type { Enqueued, EventSettings, JobSettings } from '../model/sending.ts'
-import { declareQueue, enlist, readPolicy } from '../redis/catalogue.ts'
+import { declareQueue, enlist } from '../redis/catalogue.ts'
 import { addJobs, type Admission, type Relay, relayJobs } from '../redis/enqueuing.ts'
 import { addEvents } from '../redis/producing.ts'
 import type { Store } from '../redis/store.ts'
@@ -18,9 +18,8 @@ export type QueueDestination = (
 
 function resultsOf(
   batch: Outgoing<unknown>[],
-  { duplicates, full, stale }: Admission,
+  { duplicates, full, maxWaiting, stale }: Admission,
   name: string,
-  maxWaiting: number | undefined,
 ): (Enqueued | RailError)[] {
   if (stale)
     throw new RailError('NOT_SENT', 'These jobs were read too long ago to be relayed safely. They will be read again.')
@@ -42,13 +41,13 @@ export function queueDestination(store: Store, name: string, policy: Policy | un
   const declaration = new Declaration((options) => declareQueue(store, name, policy, options))
   return async (batch, deadline, relay) => {
     // A reply is never refused: its job has already run.
-    const { maxWaiting } = policy ?? (relay ? {} : await readPolicy(store, name))
+    const maxWaiting = policy || relay ? policy?.maxWaiting : 'stored'
     const wasDeclared = declaration.isMade
     if (!wasDeclared) await declaration.make(deadline)
     const admission = await (relay ? relayJobs : addJobs)(store, base, batch, { maxWaiting, relay, deadline })
     if (!admission) return batch.map(asAdded)
     if (admission.isNew && wasDeclared) await declaration.renew(deadline)
-    return resultsOf(batch, admission, name, maxWaiting)
+    return resultsOf(batch, admission, name)
   }
 }
 

@@ -45,11 +45,6 @@ export function parsePolicy(json: string | null | undefined): StoredPolicy {
   return json ? (JSON.parse(json) as StoredPolicy) : DEFAULT_POLICY
 }
 
-export async function readPolicy(store: Store, name: string): Promise<StoredPolicy> {
-  const key = `${store.keys.queue(name)}policy`
-  return parsePolicy(await store.read<string | null>(key, 'get', [key]))
-}
-
 export function serverTime(store: Store): Promise<number> {
   return store.run(scripts.now, store.keys.registry)
 }

@@ -21,6 +21,7 @@ export interface Admission {
   duplicates?: Record<string, string>
   /** The ids that `maxWaiting` refused. */
   full?: string[]
+  maxWaiting?: number
   /** The queue did not exist, or has been deleted since it was declared. */
   isNew?: true
   /** The relay was too late, and nothing was added. */
@@ -51,7 +52,8 @@ function isStoredAsIs(settings: JobSettings): boolean {
 }
 
 interface Terms {
-  maxWaiting: number | undefined
+  /** `'stored'` is that of the queue's stored options. */
+  maxWaiting: number | 'stored' | undefined
   relay: Relay | undefined
   deadline: number
 }
@@ -113,7 +115,7 @@ export async function relayJobs(store: Store, base: string, jobs: Jobs, terms: T
   } catch (error) {
     if (!hasCode(error, 'SERVER_FULL')) throw error
     // The source may be what fills the server, and only workers can make room. They are given a little at a time.
-    const maxWaiting = Math.min(terms.maxWaiting ?? Infinity, BACKLOG_WHEN_FULL)
+    const maxWaiting = Math.min(typeof terms.maxWaiting === 'number' ? terms.maxWaiting : Infinity, BACKLOG_WHEN_FULL)
     const admission = readAdmission(await sendInFull(store, enqueueWhenFull(), base, jobs, { ...terms, maxWaiting }))
     if (admission?.full) throw error
     return admission

@@ -25,7 +25,9 @@ local function addOne(id, text, answer, hasRoom, sentAt)
 end
 
 return function(settings, first, answer)
-  local room = settings.maxWaiting and settings.maxWaiting - require('census')().waiting or math.huge
+  local limit = settings.maxWaiting
+  if limit == 'stored' then limit = require('queue').policy().maxWaiting end
+  local room = limit and limit - require('census')().waiting or math.huge
   local relay = settings.relay and require('relays').open(settings.relay)
   if relay == false then
     answer.stale = true
@@ -47,5 +49,5 @@ return function(settings, first, answer)
   end
   if relay then relay.save() end
   if answer.holds then require('keys').prune() end
-  answer.holds = nil
+  answer.holds, answer.maxWaiting = nil, answer.full and limit
 end
