@@ -16,7 +16,7 @@ interface Flags {
 }
 
 const ROUNDS = 3
-const WIDTHS = [15, 54, 16, 23, 7, 22, 6]
+const WIDTHS = [15, 54, 16, 23, 7, 18, 22, 6]
 
 function printLine(cells: string[]): void {
   const padded = cells.map((cell, column) => cell.padEnd(WIDTHS[column] ?? 0))
@@ -59,7 +59,7 @@ async function run(workloads: Workload[], { rounds, only, profile }: Flags): Pro
   for (const workload of workloads) {
     const { name } = workload
     try {
-      const options = { rounds: rounds ?? (workload.oneRound || profile ? 1 : ROUNDS), only, profile }
+      const options = { rounds: rounds ?? (profile ? 1 : (workload.rounds ?? ROUNDS)), only, profile }
       const samples = await runWorkload(server, workload, options)
       if (whole) saveResult(name, setting, samples)
       const saved = loadResults()[name]
@@ -101,7 +101,7 @@ const contenders = new Set(WORKLOADS.flatMap(({ sides }) => sides.map(({ name })
 program
   .name('npm run bench --')
   .argument('[names...]', 'workloads or groups to run (default: all)')
-  .option('--rounds <n>', `rounds of each workload (default: ${ROUNDS}, or 1 for the long ones)`, parseRounds)
+  .option('--rounds <n>', `rounds of each workload (default: ${ROUNDS} for most)`, parseRounds)
   .addOption(new Option('--only <contender>', 'measure one side, and save nothing').choices([...contenders]))
   .option('--profile', 'write a CPU profile of each measured process, and save nothing')
   .option('--list', 'list the groups and workloads')

@@ -12,6 +12,8 @@ export interface Conditions {
   appendOnly?: boolean
   /** A proxy adds a millisecond to every round trip. */
   distant?: boolean
+  /** Another client pings every millisecond. An idle server times a blocking command only to 100 ms. */
+  busy?: boolean
 }
 
 export interface Server {
@@ -55,13 +57,16 @@ export async function startServer(): Promise<Server> {
   const redis = await openRedis(port)
   const distantPort = await listen(delayingProxy(port))
   const about = await info(redis, 'server')
+  let pings: NodeJS.Timeout | undefined
   return {
     version: about.valkey_version ? `Valkey ${about.valkey_version}` : `Redis ${about.redis_version}`,
-    async reset({ appendOnly, distant } = {}) {
+    async reset({ appendOnly, distant, busy } = {}) {
+      clearInterval(pings)
       await redis.config('SET', 'appendonly', 'no', 'notify-keyspace-events', '')
       await redis.flushall('SYNC')
       if (appendOnly) await redis.config('SET', 'appendonly', 'yes')
       while ((await info(redis, 'persistence')).aof_rewrite_in_progress !== '0') await sleep(10)
+      if (busy) pings = setInterval(() => void redis.ping(), 1)
       return distant ? distantPort : port
     },
   }

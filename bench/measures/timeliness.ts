@@ -36,12 +36,14 @@ function pickUpTimes(stage: Stage, count: number, restMs: number): Promise<numbe
   })
 }
 
-/** The p99 of a new worker's first thousand jobs, during which Node still compiles; that of the rest; and the median. */
+/** In a process that has run 2,000 jobs: the p99 of a new worker's first thousand, that of the rest, and the median. */
 export const pickUp: Measure = async (stage) => {
   await pickUpTimes(stage, 2000, 0)
   const waits = await pickUpTimes(stage, 4000, 2)
   return [percentile(waits.slice(0, 1000), 99), percentile(waits.slice(1000), 99), median(waits)]
 }
+
+export const coldPickUp: Measure = async (stage) => [percentile(await pickUpTimes(stage, 1000, 2), 99)]
 
 async function latenessPass(stage: Stage, count: number, overMs: number, patienceMs: number): Promise<number[]> {
   const queue = await open(newSpec(stage))

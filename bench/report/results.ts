@@ -1,4 +1,5 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { createHash } from 'node:crypto'
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { availableParallelism, cpus, totalmem, type } from 'node:os'
 import { join } from 'node:path'
 import { OUTPUT, ROOT } from '../harness/paths.ts'
@@ -31,6 +32,12 @@ function versionIn(folder: string): string {
   return (JSON.parse(readFileSync(join(ROOT, folder, 'package.json'), 'utf8')) as { version: string }).version
 }
 
+/** Tells builds apart, so that a page cannot mix their figures. The chunks' names are hashes of their code. */
+function buildName(): string {
+  const chunks = readdirSync(join(ROOT, 'dist/chunks')).sort()
+  return createHash('sha1').update(chunks.join()).digest('hex').slice(0, 7)
+}
+
 export function describeSetting(server: string): string {
   const memory = Math.round(totalmem() / 2 ** 30)
   const libraries = ['BullMQ', 'Bee-Queue', 'GroupMQ', 'ioredis'].map(
@@ -39,6 +46,6 @@ export function describeSetting(server: string): string {
   return [
     `${cpus()[0]?.model.trim()}, ${availableParallelism()} cores, ${memory} GiB, ${type()}.`,
     `${server}, Node ${process.versions.node}.`,
-    `Ticketrail ${versionIn('.')}, ${libraries.join(', ')}.`,
+    `Ticketrail ${versionIn('.')} (build ${buildName()}), ${libraries.join(', ')}.`,
   ].join(' ')
 }

@@ -2,7 +2,7 @@ import type { Contender } from '../contenders/contender.ts'
 import { byCallers } from '../harness/produce.ts'
 import { serverCpu, serverMemory } from '../measures/resources.ts'
 import { throughput } from '../measures/throughput.ts'
-import { lateness, pickUp } from '../measures/timeliness.ts'
+import { coldPickUp, lateness, pickUp } from '../measures/timeliness.ts'
 import { against, cost, never, rate, type Group } from './workload.ts'
 
 const PEERS: Contender[] = ['bullmq', 'bee-queue']
@@ -55,28 +55,41 @@ export const costs: Group = {
     },
     {
       name: 'server-memory',
-      oneRound: true,
+      rounds: 1,
       sides: against(PEERS, serverMemory(100_000)),
       figures: [cost('Server memory a waiting job', 'B', 1 / 2)],
     },
     {
       name: 'pick-up',
+      rounds: 9,
       sides: against(['bullmq'], pickUp),
       figures: [
-        cost('Enqueue to handler start on an idle queue, p99 of the first 1,000', 'ms', 1),
+        cost("Enqueue to handler start on an idle queue, p99 of a new worker's first 1,000", 'ms', 1),
         cost('Enqueue to handler start on an idle queue, p99 of the next 3,000', 'ms', 1),
         { title: 'Enqueue to handler start on an idle queue, median', unit: 'ms' },
       ],
     },
     {
+      name: 'pick-up-cold',
+      rounds: 9,
+      sides: against(['bullmq'], coldPickUp),
+      figures: [cost("Enqueue to handler start on an idle queue, p99 of a new process's first 1,000", 'ms', 1)],
+    },
+    {
       name: 'lateness',
-      oneRound: true,
+      rounds: 1,
       sides: against(['bullmq', 'polled-set', 'expired-keys'], lateness(500, 10_000, 2000)),
       figures: [
-        cost('Lateness of 500 delayed jobs over 10 s, p99', 'ms', 1 / 10),
+        cost('Lateness of 500 delayed jobs over 10 s on an idle server, p99', 'ms', 1 / 10),
         never('Delayed jobs that started early'),
         never('Delayed jobs not started 2 s after the last was due'),
       ],
+    },
+    {
+      name: 'lateness-busy',
+      conditions: { busy: true },
+      sides: against(['bullmq'], lateness(500, 10_000, 2000)),
+      figures: [cost('Lateness of 500 delayed jobs over 10 s on a busy server, p99', 'ms', 1)],
     },
   ],
 }

@@ -23,6 +23,7 @@ export const features: Group = {
     },
     {
       name: 'due-together',
+      conditions: { busy: true },
       sides: against(['bullmq'], dueTogether),
       figures: [rate('Delayed jobs that fall due together', 3)],
     },

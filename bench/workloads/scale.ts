@@ -12,7 +12,7 @@ export const scale: Group = {
   workloads: [
     {
       name: 'backlog-100k',
-      oneRound: true,
+      rounds: 1,
       sides: against(['bullmq'], backlogs(1, 100_000)),
       figures: [
         cost('Backlog of 100,000: time a job', 'µs', 1),
@@ -21,7 +21,7 @@ export const scale: Group = {
     },
     {
       name: 'backlog-1m',
-      oneRound: true,
+      rounds: 1,
       sides: againstItself(backlogs(1, 1_000_000), 'at 100,000', backlogs(10, 100_000)),
       figures: [
         cost('Backlog of 1,000,000: time a job', 'µs', FLAT),
@@ -30,13 +30,13 @@ export const scale: Group = {
     },
     {
       name: 'operations',
-      oneRound: true,
+      rounds: 1,
       sides: againstItself(operations(1_000_000), 'at 1,000', operations(1000)),
       figures: ['enqueue', 'claim', 'cancel', 'stats'].map((call) => cost(`Backlog of 1,000,000: ${call}`, 'µs', 2)),
     },
     {
       name: 'bulk',
-      oneRound: true,
+      rounds: 1,
       sides: against([], longestPings(200_000)),
       figures: ['fall due', 'are listed', 'are searched', 'are retried', 'are removed'].map((happen) => ({
         ...under(`Longest PING while 200,000 jobs ${happen}`, 50),
@@ -52,13 +52,13 @@ export const startUp: Group = {
   workloads: [
     {
       name: 'import',
-      oneRound: true,
+      rounds: 1,
       sides: against(['bullmq'], importTime),
       figures: [{ title: 'Import the package', unit: 'ms', target: { bound: 'under', value: 1, ratio: true } }],
     },
     {
       name: 'status',
-      oneRound: true,
+      rounds: 1,
       sides: against([], statusTime(500)),
       figures: [under('ticketrail status, one queue', 300), under('ticketrail status, added by 500 queues', 1000)],
     },

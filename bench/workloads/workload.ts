@@ -35,8 +35,8 @@ export interface Workload {
   sides: Side[]
   figures: Figure[]
   conditions?: Conditions
-  /** Steady, or made of many samples already, so it runs once unless `--rounds` says otherwise. */
-  oneRound?: boolean
+  /** Unless `--rounds` says otherwise. Default 3. One is enough for what is steady, and a p99 needs more. */
+  rounds?: number
 }
 
 export interface Group {
@@ -57,7 +57,7 @@ const LABELS: Record<Contender, string> = {
   'polled-set': 'polled set',
 }
 
-export function side(contender: Contender, measure: Measure): Side {
+function side(contender: Contender, measure: Measure): Side {
   const label = LABELS[contender]
   return {
     name: label === 'Ticketrail' ? 'ticketrail' : contender,
