@@ -1,21 +1,16 @@
+import { formatNumber } from '../src/model/counts.ts'
 import { formatDuration } from '../src/model/duration.ts'
 import { now } from './live.ts'
 
-const exact = new Intl.NumberFormat('en')
-const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 })
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long' })
 
-export const number = (value: number): string => exact.format(value)
-export const compact = (value: number): string => short.format(value)
+export const compact = (value: number): string =>
+  formatNumber(value, { notation: 'compact', maximumSignificantDigits: 3 })
 export const dateTime = (at: string | number): string => moment.format(new Date(at))
 export const capital = (word: string): string => word[0]!.toUpperCase() + word.slice(1)
 
 export function clock(at: string | number): string {
   return new Date(at).toLocaleTimeString(undefined, { hourCycle: 'h23' })
-}
-
-export function plural(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`
 }
 
 export function size(bytes: number): string {

@@ -5,10 +5,11 @@ import { stateRule as state } from '../admin/listing.ts'
 import { existingName } from '../admin/names.ts'
 import type { Selection } from '../admin/types.ts'
 import type { Rail } from '../index.ts'
-import { integer, invalid, notBoth, options, text, type Rule } from '../model/check.ts'
+import { integer, notBoth, options, text, type Rule } from '../model/check.ts'
 import { defineQueue, nameRule } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
+import { zonedTime } from '../model/zoned-time.ts'
 import { readBody, Refused, type Env } from './http.ts'
 import { fromSegment } from './segment.ts'
 import type { Views } from './views.ts'
@@ -24,14 +25,6 @@ const string = text(10_000)
 /** An integer in a query string. */
 function count(max: number): Rule<number> {
   return (value, name) => integer(1, max)(/^\d+$/.test(value as string) ? Number(value) : value, name)
-}
-
-/** A time must name its zone: the sender's and this machine's may differ. */
-function time(value: unknown, name: string): Date {
-  const [text = '', day = ''] = (typeof value === 'string' && /^([\d-]{10})T.+(?:Z|[+-]\d\d:\d\d)$/.exec(value)) || []
-  // `Date` reads 30 February as a day in March.
-  if (new Date(text).toJSON() && new Date(day).toJSON()?.startsWith(day)) return new Date(text)
-  throw invalid(name, value, `a time with its zone, such as '2030-01-31T09:00:00Z'`)
 }
 
 const listQuery = options({ state, search: string, signature: string, cursor: string, limit: count(1000) })
@@ -120,7 +113,7 @@ function queueApi(admin: Admin, views: Views): Hono<Env> {
   }
   app.post('/seek', async (c) => {
     const { from } = await readBody(c)
-    await admin.seek(queueOf(c), from === 'start' || from === 'now' ? from : time(from, 'body.from'))
+    await admin.seek(queueOf(c), from === 'start' || from === 'now' ? from : zonedTime(from, 'body.from'))
     return c.json({})
   })
   app.post('/run-schedule', async (c) =>
@@ -180,7 +173,7 @@ function jobApi(admin: Admin, views: Views): Hono<Env> {
     const value = typeof json === 'string' ? parseJson(json) : data
     const added = await admin.enqueue(queueOf(c), value, {
       ...rest,
-      at: at === undefined ? undefined : time(at, 'body.at'),
+      at: at === undefined ? undefined : zonedTime(at, 'body.at'),
       replyTo: replyTo === undefined ? undefined : defineQueue(nameRule(replyTo, 'body.replyTo')),
     })
     return c.json(added, added.duplicate ? 200 : 201)

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact'
 import { errorKind } from '../../src/admin/health/error-kind.ts'
 import type { Failure, Timings } from '../../src/admin/types.ts'
+import { formatNumber, plural } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { queueApi } from '../api.ts'
-import { number, plural } from '../format.ts'
 import type { Stats } from '../live.ts'
 import { Card, Facts, Loaded, Time } from '../parts/page.tsx'
 import { Percentiles } from '../parts/percentiles.tsx'
@@ -18,7 +18,7 @@ export function Activity({ stats, range }: { stats: Stats; range: string | null 
   return (
     <>
       <div class="tiles">
-        <Tile label="Waiting" value={number(stats.waiting)} note={`and ${number(stats.delayed)} delayed`} />
+        <Tile label="Waiting" value={formatNumber(stats.waiting)} note={`and ${formatNumber(stats.delayed)} delayed`} />
         <Tile
           label="Oldest waiting"
           value={stats.waiting > 0 ? formatDuration(stats.oldestWaitingMs) : '–'}
@@ -27,13 +27,21 @@ export function Activity({ stats, range }: { stats: Stats; range: string | null 
         />
         <Tile
           label="Running"
-          value={number(stats.running)}
-          note={stats.stranded > 0 ? `and ${number(stats.stranded)} stranded` : `on ${plural(stats.workers, 'worker')}`}
+          value={formatNumber(stats.running)}
+          note={
+            stats.stranded > 0
+              ? `and ${formatNumber(stats.stranded)} stranded`
+              : `on ${plural(stats.workers, 'worker')}`
+          }
         />
-        <Tile label="Completed" value={number(totals.completed)} note={`of ${number(totals.enqueued)} enqueued`} />
+        <Tile
+          label="Completed"
+          value={formatNumber(totals.completed)}
+          note={`of ${formatNumber(totals.enqueued)} enqueued`}
+        />
         <Tile
           label="Failed attempts"
-          value={number(totals.failedAttempts)}
+          value={formatNumber(totals.failedAttempts)}
           note={`${plural(totals.died, 'job')} died`}
         />
       </div>
@@ -87,7 +95,7 @@ function Failures({ queue }: { queue: string }): VNode | null {
 
 function Policy({ policy }: { policy: Stats['policy'] }): VNode {
   const rate = (given?: { limit: number; per: number }): string | undefined =>
-    given && `${number(given.limit)} every ${formatDuration(given.per)}`
+    given && `${formatNumber(given.limit)} every ${formatDuration(given.per)}`
   return (
     <Card title="Options" note="as last declared">
       <Facts
@@ -102,7 +110,7 @@ function Policy({ policy }: { policy: Stats['policy'] }): VNode {
           'Concurrency per group': policy.groups?.concurrency,
           'Rate per group': rate(policy.groups?.rate),
           'Boost after': policy.boostAfter && formatDuration(policy.boostAfter),
-          'Most waiting': policy.maxWaiting && number(policy.maxWaiting),
+          'Most waiting': policy.maxWaiting && formatNumber(policy.maxWaiting),
           History: `${plural(policy.keep.completed, 'job')}, for ${formatDuration(policy.keep.for)}`,
         }}
       />

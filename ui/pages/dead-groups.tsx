@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import type { DeadGroup } from '../../src/admin/types.ts'
+import { plural } from '../../src/model/counts.ts'
 import { queueApi, readOnly } from '../api.ts'
-import { plural } from '../format.ts'
 import { BulkActions } from '../parts/job-actions.tsx'
 import { useMore } from '../parts/more.tsx'
 import { Card, Loaded } from '../parts/page.tsx'

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { JobRow } from '../../src/dashboard/views.ts'
+import { formatNumber, plural } from '../../src/model/counts.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { get, jobApi, queueApi, readOnly, type Wire } from '../api.ts'
-import { number, plural } from '../format.ts'
 import type { Stats } from '../live.ts'
 import { Icon } from '../parts/icon.tsx'
 import { BulkActions, JobActions } from '../parts/job-actions.tsx'
@@ -139,9 +139,9 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
                   {searching && <span class="spinner" />}
                   {searching && 'Searching… '}
                   {filtered
-                    ? `${number(jobs.length)} found${searching ? ' so far' : next || cursor ? ' on this page' : ''}`
+                    ? `${formatNumber(jobs.length)} found${searching ? ' so far' : next || cursor ? ' on this page' : ''}`
                     : plural(jobs.length, 'job')}
-                  {!filtered && count !== undefined && count > jobs.length && ` of ${number(count)}`}
+                  {!filtered && count !== undefined && count > jobs.length && ` of ${formatNumber(count)}`}
                 </Pager>
               )}
             </>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { number, plural } from '../format.ts'
+import { formatNumber, plural } from '../../src/model/counts.ts'
 import type { Overview, Stats } from '../live.ts'
 import { Findings } from '../parts/health.tsx'
 import { Card, Empty, Header } from '../parts/page.tsx'
@@ -19,7 +19,7 @@ export function OverviewPage({ overview: { queues, findings } }: { overview: Ove
   const recent = (counter: 'completed' | 'failedAttempts'): number =>
     total(({ name }) => sum(activity.get(name)?.[counter] ?? []))
   const having = (state: 'waiting' | 'running' | 'dead'): string =>
-    `in ${number(queues.filter((stats) => stats[state] > 0).length)} of ${plural(queues.length, 'queue')}`
+    `in ${formatNumber(queues.filter((stats) => stats[state] > 0).length)} of ${plural(queues.length, 'queue')}`
 
   return (
     <>
@@ -35,11 +35,11 @@ export function OverviewPage({ overview: { queues, findings } }: { overview: Ove
       ) : (
         <>
           <div class="tiles">
-            <Tile label="Waiting" value={number(total((stats) => stats.waiting))} note={having('waiting')} />
-            <Tile label="Running" value={number(total((stats) => stats.running))} note={having('running')} />
-            <Tile label="Completed" value={number(recent('completed'))} note="last 30 minutes" />
-            <Tile label="Failed attempts" value={number(recent('failedAttempts'))} note="last 30 minutes" />
-            <Tile label="Dead" value={number(total((stats) => stats.dead))} note={having('dead')} />
+            <Tile label="Waiting" value={formatNumber(total((stats) => stats.waiting))} note={having('waiting')} />
+            <Tile label="Running" value={formatNumber(total((stats) => stats.running))} note={having('running')} />
+            <Tile label="Completed" value={formatNumber(recent('completed'))} note="last 30 minutes" />
+            <Tile label="Failed attempts" value={formatNumber(recent('failedAttempts'))} note="last 30 minutes" />
+            <Tile label="Dead" value={formatNumber(total((stats) => stats.dead))} note={having('dead')} />
           </div>
           <Card title="Queues" tools={<Search label="Filter queues" value={filter} onSearch={setFilter} instant />}>
             {shown.length > 0 ? (

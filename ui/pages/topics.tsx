@@ -1,7 +1,8 @@
 import type { VNode } from 'preact'
 import type { TopicInfo } from '../../src/admin/types.ts'
+import { formatNumber, plural } from '../../src/model/counts.ts'
 import { readOnly } from '../api.ts'
-import { number, plural, relative } from '../format.ts'
+import { relative } from '../format.ts'
 import type { Overview } from '../live.ts'
 import { Card, Empty, Header, Loaded } from '../parts/page.tsx'
 import { QueueTable, useActivity } from '../parts/queue-table.tsx'
@@ -30,7 +31,7 @@ export function TopicsPage({ overview: { queues, findings } }: { overview: Overv
               <Card
                 key={name}
                 title={name}
-                note={`${plural(published, 'event')} published, ${number(length)} kept${oldestAt ? `, the oldest from ${relative(oldestAt)}` : ''}`}
+                note={`${plural(published, 'event')} published, ${formatNumber(length)} kept${oldestAt ? `, the oldest from ${relative(oldestAt)}` : ''}`}
               >
                 {subscriptions.length === 0 ? (
                   <p class="inset muted">

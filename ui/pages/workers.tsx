@@ -1,8 +1,9 @@
 import type { VNode } from 'preact'
 import type { WorkerInfo } from '../../src/admin/types.ts'
+import { formatNumber } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import type { Wire } from '../api.ts'
-import { number, since } from '../format.ts'
+import { since } from '../format.ts'
 import { Badge, Meter } from '../parts/health.tsx'
 import { Card, Empty, Header, Loaded, Time } from '../parts/page.tsx'
 import { JOB_COLUMN, Table } from '../parts/table.tsx'
@@ -65,8 +66,8 @@ function Workers({ workers }: { workers: Wire<WorkerInfo>[] }): VNode {
             cell: ({ running, concurrency }) => (
               <div class="age">
                 <span>
-                  <span class="count">{number(running.length)}</span>
-                  <small> of {number(concurrency)}</small>
+                  <span class="count">{formatNumber(running.length)}</span>
+                  <small> of {formatNumber(concurrency)}</small>
                 </span>
                 <Meter share={running.length / concurrency} tone="busy" />
               </div>
@@ -99,7 +100,8 @@ function Running({ workers }: { workers: Wire<WorkerInfo>[] }): VNode | null {
     .flatMap((worker) => worker.running.map((job) => ({ ...job, worker })))
     .sort((a, b) => a.startedAt.localeCompare(b.startedAt))
   if (jobs.length === 0) return null
-  const note = jobs.length > SHOWN_JOBS ? `the ${SHOWN_JOBS} longest of ${number(jobs.length)}` : 'the longest first'
+  const note =
+    jobs.length > SHOWN_JOBS ? `the ${SHOWN_JOBS} longest of ${formatNumber(jobs.length)}` : 'the longest first'
   return (
     <Card title="Running now" note={note}>
       <Table

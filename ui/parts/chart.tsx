@@ -1,8 +1,9 @@
 import type { VNode } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import uPlot from 'uplot'
+import { formatNumber } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
-import { clock, compact, number } from '../format.ts'
+import { clock, compact } from '../format.ts'
 import { theme } from '../theme.ts'
 
 export interface Line {
@@ -136,7 +137,9 @@ export function Chart(props: ChartProps): VNode {
             <li>
               <span class={duration ? 'swatch dashed' : 'swatch'} style={{ color: `var(--${colour})` }} />
               {label}
-              <b>{value === null ? '–' : duration ? formatDuration(value) : number(Math.round(value * 10) / 10)}</b>
+              <b>
+                {value === null ? '–' : duration ? formatDuration(value) : formatNumber(Math.round(value * 10) / 10)}
+              </b>
             </li>
           )
         })}

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact'
 import type { RetryResult } from '../../src/admin/types.ts'
+import { plural } from '../../src/model/counts.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { jobApi, post, queueApi } from '../api.ts'
-import { plural } from '../format.ts'
 import { Action } from './action.tsx'
 
 type Selection = { id: string } | { search?: string; signature?: string } | { all: true }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { number } from '../format.ts'
+import { formatNumber } from '../../src/model/counts.ts'
 
 /** How much of something long to show, and the button that shows `step` more while any is left. */
 export function useMore(total: number, first: number, step: number): [limit: number, button: VNode | false] {
@@ -9,7 +9,7 @@ export function useMore(total: number, first: number, step: number): [limit: num
     Math.min(limit, total),
     limit < total && (
       <button class="more" onClick={() => setLimit(limit + step)}>
-        Show more ({number(total - limit)} left)
+        Show more ({formatNumber(total - limit)} left)
       </button>
     ),
   ]

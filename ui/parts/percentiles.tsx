@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import type { Histogram } from '../../src/admin/types.ts'
+import { plural } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
-import { plural } from '../format.ts'
 import { Card, Facts } from './page.tsx'
 
 interface PercentilesProps {

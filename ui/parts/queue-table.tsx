@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact'
 import type { Finding } from '../../src/admin/types.ts'
-import { number } from '../format.ts'
+import { formatNumber } from '../../src/model/counts.ts'
 import type { Stats } from '../live.ts'
 import { usePoll } from '../poll.ts'
 import { Link, queuePath } from '../router.tsx'
@@ -72,7 +72,7 @@ function Sparkline({ activity }: { activity?: Activity }): VNode {
   const scale = HEIGHT / Math.max(1, ...totals)
   const bars = (values: number[], least: number): string =>
     values.map((value, minute) => `M${minute * STEP + 1.5} ${HEIGHT}v-${Math.max(least, value * scale)}`).join('')
-  const label = `${number(sum(completed))} completed, ${number(sum(failedAttempts))} failed attempts`
+  const label = `${formatNumber(sum(completed))} completed, ${formatNumber(sum(failedAttempts))} failed attempts`
   return (
     <svg class="sparkline" viewBox={`0 0 ${30 * STEP} ${HEIGHT}`} role="img">
       <title>{label}</title>

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { number } from '../format.ts'
+import { formatNumber } from '../../src/model/counts.ts'
 import { jobPath, Link } from '../router.tsx'
 
 export interface Column<Row> {
@@ -61,10 +61,10 @@ export function Count({ of, to, bad }: { of: number; to?: string; bad?: boolean 
   const style = bad ? 'count bad' : 'count'
   return to ? (
     <Link to={to} class={style}>
-      {number(of)}
+      {formatNumber(of)}
     </Link>
   ) : (
-    <span class={style}>{number(of)}</span>
+    <span class={style}>{formatNumber(of)}</span>
   )
 }
 

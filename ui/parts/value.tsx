@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
+import { plural } from '../../src/model/counts.ts'
 import { branch, literal, preview, type Tagged } from '../../src/model/tagged.ts'
-import { plural } from '../format.ts'
 import { toast } from './action.tsx'
 import { Icon } from './icon.tsx'
 import { useMore } from './more.tsx'

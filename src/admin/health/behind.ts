@@ -1,9 +1,9 @@
+import { formatNumber, plural } from '../../model/counts.ts'
 import { formatDuration, HOUR, MINUTE, SECOND } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
 import { listReadings } from '../trends.ts'
 import type { QueueStats, Reading } from '../types.ts'
 import { isLate } from './lateness.ts'
-import { counted } from './phrases.ts'
 
 /** Jobs a millisecond, over the last `spanMs`. */
 interface Flow {
@@ -31,8 +31,7 @@ function describeFlow({ spanMs, arrived, completed }: Flow): string {
   const fastest = Math.max(arrived, completed)
   if (fastest === 0) return `In the last ${formatDuration(spanMs)}, no job arrived or completed.`
   const [unit, ms] = fastest * SECOND >= 1 ? ['s', SECOND] : fastest * MINUTE >= 1 ? ['min', MINUTE] : ['h', HOUR]
-  const per = (rate: number): string =>
-    `${(rate * ms).toLocaleString('en-US', { maximumSignificantDigits: 3 })}/${unit}`
+  const per = (rate: number): string => `${formatNumber(rate * ms, { maximumSignificantDigits: 3 })}/${unit}`
   return `In the last ${formatDuration(spanMs)}, jobs arrived at ${per(arrived)} and completed at ${per(completed)}.`
 }
 
@@ -44,7 +43,7 @@ function remedyFor(stats: QueueStats, flow: Flow | undefined): string {
     // A limit that is spent in a burst leaves the rest of a long period quiet.
     const isHeld = !flow || flow.spanMs < rate.per || flow.completed + flow.failed >= (AT_LIMIT * rate.limit) / rate.per
     if (isHeld)
-      return `Its rate allows ${counted(rate.limit, 'start')} in ${formatDuration(rate.per)}: raise that, or raise alertAfter.`
+      return `Its rate allows ${plural(rate.limit, 'start')} in ${formatDuration(rate.per)}: raise that, or raise alertAfter.`
   }
   if (globalConcurrency && stats.running >= globalConcurrency)
     return `It is at its globalConcurrency of ${globalConcurrency}: raise that, or make the jobs quicker.`
@@ -66,7 +65,7 @@ export async function behind(stats: QueueStats, store: Store): Promise<string | 
   if (!(await isLate(store, stats, readings))) return undefined
   const flow = flowOf(stats, await readings())
   const backlog =
-    `The backlog is ${counted(stats.waiting, 'job')}, and the oldest has waited ${formatDuration(oldestWaitingMs)} ` +
+    `The backlog is ${plural(stats.waiting, 'job')}, and the oldest has waited ${formatDuration(oldestWaitingMs)} ` +
     `(alertAfter is ${formatDuration(policy.alertAfter)}).`
   return [backlog, flow && describeFlow(flow), remedyFor(stats, flow)].filter(Boolean).join(' ')
 }

@@ -1,12 +1,13 @@
 // Whether a queue is failing. Its latest failures are replayed through a score that turns the finding on at one level
 // and off at another, so that an error rate near the threshold does not make it flicker.
 
+import { plural } from '../../model/counts.ts'
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
 import { readFailures } from '../../redis/operating.ts'
 import type { Store } from '../../redis/store.ts'
 import type { QueueStats } from '../types.ts'
 import { errorKind } from './error-kind.ts'
-import { counted, quoted } from './phrases.ts'
+import { quoted } from './phrases.ts'
 
 type Failure = Awaited<ReturnType<typeof readFailures>>[number]
 
@@ -60,8 +61,8 @@ export async function failing(stats: QueueStats, store: Store): Promise<string |
 
   const { error, count } = commonest(failures)
   return (
-    `${failures.length} of the last ${counted(failures.length + completionsSince(first), 'attempt')} failed, the latest ` +
-    `${formatDuration(quietMs)} ago. The commonest error (${counted(count, 'time')}) is ${quoted(error)}. ` +
+    `${failures.length} of the last ${plural(failures.length + completionsSince(first), 'attempt')} failed, the latest ` +
+    `${formatDuration(quietMs)} ago. The commonest error (${plural(count, 'time')}) is ${quoted(error)}. ` +
     'Fix it or roll back; pause the queue meanwhile to save the jobs their attempts.'
   )
 }

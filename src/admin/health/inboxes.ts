@@ -1,6 +1,6 @@
+import { plural } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { InboxInfo } from '../types.ts'
-import { counted } from './phrases.ts'
 
 const MAX_NAMED = 5
 
@@ -11,7 +11,7 @@ const MAX_NAMED = 5
 export function rejectedItems(inboxes: InboxInfo[]): string | undefined {
   const counts = inboxes
     .filter(({ rejected }) => rejected > 0)
-    .map(({ name, rejected }) => `The inbox ${show(name)} has rejected ${counted(rejected, 'item')}.`)
+    .map(({ name, rejected }) => `The inbox ${show(name)} has rejected ${plural(rejected, 'item')}.`)
   if (counts.length === 0) return undefined
   const named = counts.length > MAX_NAMED ? [...counts.slice(0, MAX_NAMED), 'So have others.'] : counts
   return `${named.join(' ')} See why (admin.rejected, or ticketrail rejected), then retry or remove each.`

@@ -1,10 +1,11 @@
 // The findings that follow straight from a queue's counts.
 
+import { formatNumber, plural } from '../../model/counts.ts'
 import { formatDuration } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
 import { listDeadGroups } from '../listing.ts'
 import type { QueueStats } from '../types.ts'
-import { counted, quoted } from './phrases.ts'
+import { quoted } from './phrases.ts'
 
 export function stranded(stats: QueueStats): string | undefined {
   if (stats.stranded === 0) return undefined
@@ -12,7 +13,7 @@ export function stranded(stats: QueueStats): string | undefined {
     stats.workers > 0
       ? 'Another worker will take over within seconds; find out why that one died.'
       : 'Start a worker, which will take over with no attempt spent.'
-  return `A worker died while it was running ${counted(stats.stranded, 'job')}. ${remedy}`
+  return `A worker died while it was running ${plural(stats.stranded, 'job')}. ${remedy}`
 }
 
 /** A queue with nothing due needs no worker, and nor does one that is paused. */
@@ -20,7 +21,7 @@ export function noWorker(stats: QueueStats): string | undefined {
   if (stats.workers > 0 || stats.paused) return undefined
   const due = stats.waiting + stats.stranded
   const needs = [
-    due > 0 && `${counted(due, 'job')} to run`,
+    due > 0 && `${plural(due, 'job')} to run`,
     stats.overdueTickMs > 0 && `a schedule that is ${formatDuration(stats.overdueTickMs)} overdue`,
   ].filter(Boolean)
   if (needs.length === 0) return undefined
@@ -31,15 +32,15 @@ export async function deadLetters({ name, dead }: QueueStats, store: Store): Pro
   if (dead === 0) return undefined
   const [commonest] = await listDeadGroups(store, name, 1)
   const error = commonest?.example.error
-  const share = commonest && commonest.count < dead ? `, ${commonest.count.toLocaleString('en-US')} of them` : ','
+  const share = commonest && commonest.count < dead ? `, ${formatNumber(commonest.count)} of them` : ','
   const cause = error ? `${share} with ${quoted(`${error.name}: ${error.message}`)}` : ''
-  return `${counted(dead, 'job')} died${cause}. Fix the cause and retry the dead jobs, or remove them.`
+  return `${plural(dead, 'job')} died${cause}. Fix the cause and retry the dead jobs, or remove them.`
 }
 
 export function unaccounted(stats: QueueStats): string | undefined {
   if (stats.unaccounted === 0) return undefined
   return (
-    `The counters and the stored data differ by ${counted(stats.unaccounted, 'job')}, so keys were deleted or changed ` +
+    `The counters and the stored data differ by ${plural(stats.unaccounted, 'job')}, so keys were deleted or changed ` +
     'from outside. Find out what did it, enqueue again what was lost, and then reconcile the queue (admin.reconcile, or ticketrail reconcile).'
   )
 }

@@ -2,11 +2,6 @@ import { clip } from '../../model/errors.ts'
 
 const MAX_QUOTE = 200
 
-/** `'1 job'`, `'1,200 jobs'`. */
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`
-}
-
 /** A handler's error, short and on one line, with nothing that a terminal would obey. */
 export function quoted(error: string): string {
   return `"${clip(error.replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, ' ').trim(), MAX_QUOTE)}"`

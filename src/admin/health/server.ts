@@ -1,9 +1,10 @@
+import { formatNumber } from '../../model/counts.ts'
 import type { Primary } from '../../redis/primaries.ts'
 
 const NEARLY_FULL = 0.9
 
 function mebibytes(bytes: number): string {
-  return `${(bytes / 2 ** 20).toLocaleString('en-US', { maximumFractionDigits: 1 })} MiB`
+  return `${formatNumber(bytes / 2 ** 20, { maximumFractionDigits: 1 })} MiB`
 }
 
 function memoryProblem({ usedBytes, maxBytes, machineBytes }: Primary): string | undefined {

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { BulkOptions, RetryResult, Selection } from '../../admin/types.ts'
+import { plural } from '../../model/counts.ts'
 import { hasCode, show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'
 import type { Rail } from '../../rail.ts'
@@ -9,7 +10,6 @@ import { examples, type JsonFlag, jsonFlag, noSuchJob, searchFlag, signatureFlag
 import { confirm } from '../terminal/confirm.ts'
 import { answer, note } from '../terminal/output.ts'
 import { withProgress } from '../terminal/progress.ts'
-import { plural } from '../terminal/words.ts'
 
 interface Flags extends JsonFlag {
   search?: string

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
+import { plural } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { Rail } from '../../rail.ts'
 import { withRail } from '../connection.ts'
 import { examples, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
 import { answer } from '../terminal/output.ts'
-import { plural } from '../terminal/words.ts'
 
 export function addControlCommands(program: Command): void {
   const onQueue = (name: string, description: string, ...uses: string[]): Command =>

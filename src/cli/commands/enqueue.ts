@@ -1,9 +1,11 @@
 import { type Command, Option } from 'commander'
 import * as check from '../../model/check.ts'
+import { plural } from '../../model/counts.ts'
 import { nameRule } from '../../model/definitions.ts'
 import { RailError, show } from '../../model/errors.ts'
 import { parseJson } from '../../model/json.ts'
 import { type Enqueued, type EnqueueOptions, enqueueRules, label } from '../../model/sending.ts'
+import { zonedTime } from '../../model/zoned-time.ts'
 import type { Rail } from '../../rail.ts'
 import { withRail } from '../connection.ts'
 import { reportFailure, usageError } from '../failure.ts'
@@ -15,7 +17,6 @@ import { type Entry, Spool } from '../input/spool.ts'
 import { StopRequest } from '../stopping.ts'
 import { answer, note, print } from '../terminal/output.ts'
 import { withProgress } from '../terminal/progress.ts'
-import { plural } from '../terminal/words.ts'
 
 interface Flags extends JsonFlag, EnqueueOptions {
   file?: string
@@ -24,15 +25,6 @@ interface Flags extends JsonFlag, EnqueueOptions {
   keyField?: string
   groupField?: string
   create?: boolean
-}
-
-// Without an offset, the time would depend on the machine. `Date` would also read 30 February as a day in March.
-const timeRule: check.Rule<Date> = (value, name) => {
-  const [text = '', day = ''] =
-    /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)$/.exec(value as string) ?? []
-  if (!new Date(text).toJSON() || !new Date(day).toJSON()?.startsWith(day))
-    throw check.invalid(name, value, 'a time with its offset, such as 2030-01-31T09:00Z or 2030-01-31T09:00+05:30')
-  return new Date(check.date(new Date(text), name))
 }
 
 export function addEnqueueCommand(program: Command): void {
@@ -54,7 +46,7 @@ export function addEnqueueCommand(program: Command): void {
     )
     .option('--create', 'create the queue even though its name is near that of another')
     .addOption(numericFlag('--delay <duration>', 'not before this long has passed', enqueueRules.delay).conflicts('at'))
-    .addOption(flag('--at <time>', 'not before this time, such as 2030-01-31T09:00Z', timeRule))
+    .addOption(flag('--at <time>', 'not before this time, such as 2030-01-31T09:00Z', zonedTime))
     .addOption(numericFlag('--priority <number>', '-100 to 100; higher goes first', enqueueRules.priority))
     .addOption(
       flag('--key <key>', 'add nothing while an unfinished job has this key', label).conflicts(['file', 'keyField']),

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
 import * as check from '../../model/check.ts'
+import { plural } from '../../model/counts.ts'
 import { DAY, formatDuration, SECOND } from '../../model/duration.ts'
 import type { Rail } from '../../rail.ts'
 import { withRail } from '../connection.ts'
@@ -9,7 +10,6 @@ import { describeAlert, toPost, type Trouble, Troubles } from '../monitor/alerts
 import { Webhook } from '../monitor/webhook.ts'
 import { StopRequest } from '../stopping.ts'
 import { answer, type Line, note, print, stamped } from '../terminal/output.ts'
-import { plural } from '../terminal/words.ts'
 
 interface MonitorFlags extends JsonFlag {
   webhook: string

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { Inspection, StreamInspection } from '../../admin/inspect.ts'
 import * as check from '../../model/check.ts'
+import { formatNumber } from '../../model/counts.ts'
 import { formatDuration } from '../../model/duration.ts'
 import { show } from '../../model/errors.ts'
 import type { Rail } from '../../rail.ts'
@@ -9,7 +10,6 @@ import { EXIT_NO } from '../failure.ts'
 import { examples, type JsonFlag, jsonFlag, numericFlag } from '../flags.ts'
 import { answer, type Line } from '../terminal/output.ts'
 import { fields, table } from '../terminal/table.ts'
-import { number } from '../terminal/words.ts'
 
 export function addInspectCommand(program: Command): void {
   program
@@ -37,18 +37,18 @@ async function inspect(rail: Rail, key: string, flags: JsonFlag & { idleFor?: nu
 function describe(found: Inspection): Line[] {
   if (found.type === 'none') return [`There is no key ${show(found.key)}. A list has none while it is empty.`]
   if (found.type === 'stream') return describeStream(found)
-  return fields({ List: found.key, Length: number(found.length), Leftmost: found.head, Rightmost: found.tail })
+  return fields({ List: found.key, Length: formatNumber(found.length), Leftmost: found.head, Rightmost: found.tail })
 }
 
 function describeStream({ key, length, idleForMs, groupCount, groups }: StreamInspection): Line[] {
-  const bounded = (count: number, isExact: boolean): string => `${isExact ? '' : 'at least '}${number(count)}`
+  const bounded = (count: number, isExact: boolean): string => `${isExact ? '' : 'at least '}${formatNumber(count)}`
   const idleTitle = `idle over ${formatDuration(idleForMs)}`
   const consumers = groups.flatMap((group) => group.consumers.map((consumer) => ({ ...consumer, group })))
   const sections = [
     fields({
       Stream: key,
-      Length: `${number(length)}, finished entries included`,
-      Groups: `${number(groupCount)}${groupCount > groups.length ? `, of which ${groups.length} are shown` : ''}`,
+      Length: `${formatNumber(length)}, finished entries included`,
+      Groups: `${formatNumber(groupCount)}${groupCount > groups.length ? `, of which ${groups.length} are shown` : ''}`,
     }),
     groups.length > 0 &&
       table(groups, [

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { JobSummary } from '../../admin/types.ts'
+import { formatNumber } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'
 import type { Rail } from '../../rail.ts'
@@ -16,7 +17,7 @@ import {
 } from '../flags.ts'
 import { answer, type Line, note, tagged } from '../terminal/output.ts'
 import { table } from '../terminal/table.ts'
-import { errorLine, glimpse, number, relative } from '../terminal/words.ts'
+import { errorLine, glimpse, relative } from '../terminal/words.ts'
 
 interface Flags extends JsonFlag {
   state?: JobState
@@ -65,7 +66,7 @@ async function listJobs(rail: Rail, queue: string, flags: Flags): Promise<void> 
 async function pointToOtherStates(rail: Rail, queue: string): Promise<void> {
   const stats = await rail.admin.stats(queue)
   const others = (['delayed', 'running', 'dead'] as const).filter((state) => stats[state] > 0)
-  note(...others.map((state) => `It has ${number(stats[state])} ${state}: add --state ${state}`))
+  note(...others.map((state) => `It has ${formatNumber(stats[state])} ${state}: add --state ${state}`))
 }
 
 function jobTable(jobs: JobSummary[], state: JobState): Line[] {

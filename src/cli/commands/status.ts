@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { QueueStats } from '../../admin/types.ts'
 import * as check from '../../model/check.ts'
+import { formatNumber } from '../../model/counts.ts'
 import { DAY, formatDuration, SECOND } from '../../model/duration.ts'
 import { show } from '../../model/errors.ts'
 import type { Rail } from '../../rail.ts'
@@ -11,7 +12,6 @@ import { StopRequest } from '../stopping.ts'
 import { answer, type Line, print } from '../terminal/output.ts'
 import { withScreen } from '../terminal/screen.ts'
 import { fields, table } from '../terminal/table.ts'
-import { number } from '../terminal/words.ts'
 
 interface Flags extends JsonFlag {
   watch?: boolean
@@ -106,15 +106,15 @@ function overview(queues: QueueStats[]): Line[] {
 
 function details({ totals, policy, running, oldestRunningMs }: QueueStats): Line[] {
   return fields({
-    Enqueued: number(totals.enqueued),
-    'Failed attempts': number(totals.failedAttempts),
-    Recovered: number(totals.recovered),
-    Died: number(totals.died),
-    Cancelled: number(totals.cancelled),
-    Expired: number(totals.expired),
-    Removed: number(totals.removed),
+    Enqueued: formatNumber(totals.enqueued),
+    'Failed attempts': formatNumber(totals.failedAttempts),
+    Recovered: formatNumber(totals.recovered),
+    Died: formatNumber(totals.died),
+    Cancelled: formatNumber(totals.cancelled),
+    Expired: formatNumber(totals.expired),
+    Removed: formatNumber(totals.removed),
     'Longest running': running > 0 ? formatDuration(oldestRunningMs) : undefined,
-    Attempts: number(policy.attempts),
+    Attempts: formatNumber(policy.attempts),
     Timeout: formatDuration(policy.timeout),
     'Alert after': formatDuration(policy.alertAfter),
   })

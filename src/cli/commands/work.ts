@@ -1,5 +1,6 @@
 import type { Command, Option } from 'commander'
 import * as check from '../../model/check.ts'
+import { plural } from '../../model/counts.ts'
 import { DAY, formatDuration, SECOND } from '../../model/duration.ts'
 import { hasCode, show } from '../../model/errors.ts'
 import type { Job } from '../../model/job.ts'
@@ -9,7 +10,7 @@ import { type ConnectionFlags, usingRail } from '../connection.ts'
 import { examples, flag, numericFlag } from '../flags.ts'
 import { StopRequest } from '../stopping.ts'
 import { note, print, stamped } from '../terminal/output.ts'
-import { errorLine, plural } from '../terminal/words.ts'
+import { errorLine } from '../terminal/words.ts'
 import { loadWorkerModule, type WorkerModule } from '../worker-module.ts'
 
 export interface WorkFlags {

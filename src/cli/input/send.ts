@@ -1,6 +1,6 @@
+import { formatNumber, plural } from '../../model/counts.ts'
 import { RailError } from '../../model/errors.ts'
 import type { Enqueued } from '../../model/sending.ts'
-import { number, plural } from '../terminal/words.ts'
 import type { Entry } from './spool.ts'
 
 /** What became of a file's jobs, in its order: the skipped, then the stored, then the unknown, then those not sent. */
@@ -62,7 +62,7 @@ export function describeShortfall(tally: Tally): string[] {
   const stored =
     lastLine === undefined
       ? 'none'
-      : `jobs ${number(skipped + 1)} to ${number(done)} of ${number(total)}, up to line ${lastLine}`
+      : `jobs ${formatNumber(skipped + 1)} to ${formatNumber(done)} of ${formatNumber(total)}, up to line ${lastLine}`
   if (!unknown)
     return [`Stored: ${stored}.`, `Not stored: the last ${plural(unsent, 'job')}. To go on, add --skip ${done}`]
   return [

@@ -1,9 +1,9 @@
 import { once } from 'node:events'
 import { unescape } from 'node:querystring'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { plural } from '../../model/counts.ts'
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
 import { usageError } from '../failure.ts'
-import { plural } from '../terminal/words.ts'
 
 /** `text` is all that Slack needs. Other fields are for programs. */
 export interface Post {

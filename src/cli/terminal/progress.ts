@@ -1,4 +1,4 @@
-import { number } from './words.ts'
+import { formatNumber } from '../../model/counts.ts'
 
 /** Work that ends sooner than this shows no bar. */
 const QUIET_MS = 300
@@ -17,7 +17,7 @@ export async function withProgress<T>(label: string, work: (onProgress: OnProgre
     return await work((done, total) => {
       if (performance.now() < drawAt) return
       drawAt = performance.now() + REDRAW_MS
-      const line = `${label} ${total ? `${bar(done / total)} ${number(done)} of ${number(total)}` : number(done)}`
+      const line = `${label} ${total ? `${bar(done / total)} ${formatNumber(done)} of ${formatNumber(total)}` : formatNumber(done)}`
       stderr.write(CLEAR_LINE + line.slice(0, (stderr.columns || Infinity) - 1))
     })
   } finally {

@@ -1,5 +1,5 @@
+import { plural } from '../../model/counts.ts'
 import { type Line, print, render } from './output.ts'
-import { plural } from './words.ts'
 
 // The alternate screen, with no cursor and no wrapping.
 const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l'

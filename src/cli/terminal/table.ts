@@ -1,7 +1,7 @@
 import stringWidth from 'string-width'
+import { formatNumber } from '../../model/counts.ts'
 import { printable } from '../../model/logger.ts'
 import type { Line, Style, Styled } from './output.ts'
-import { number } from './words.ts'
 
 export interface Column<Row> {
   title: string
@@ -33,7 +33,7 @@ export function table<Row>(rows: Row[], columns: Column<Row>[]): Line[] {
     .map(({ values, ...column }) => {
       const texts = [
         column.title.toUpperCase(),
-        ...values.map((value) => (typeof value === 'number' ? number(value) : printable(value))),
+        ...values.map((value) => (typeof value === 'number' ? formatNumber(value) : printable(value))),
       ]
       const widest = texts.reduce((most, text) => Math.max(most, stringWidth(text)), 0)
       const right = column.right ?? values.some((value) => typeof value === 'number')

@@ -3,14 +3,6 @@ import type { ErrorInfo } from '../../model/errors.ts'
 import { tag } from '../../model/tag.ts'
 import { preview } from '../../model/tagged.ts'
 
-export function number(count: number): string {
-  return count.toLocaleString('en-US')
-}
-
-export function plural(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`
-}
-
 export function relative(time: Date): string {
   const ms = time.getTime() - Date.now()
   return ms > 0 ? `in ${formatDuration(ms)}` : `${formatDuration(-ms)} ago`
