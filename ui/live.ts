@@ -1,4 +1,5 @@
-import type { Finding, QueueStats } from '../src/admin/types.ts'
+import type { Finding } from '../src/admin/health.ts'
+import type { QueueStats } from '../src/admin/stats.ts'
 import { get, type Wire } from './api.ts'
 import { useLoad, type Polled } from './poll.ts'
 import { Store } from './store.ts'

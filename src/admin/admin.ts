@@ -5,24 +5,31 @@ import { RailError, show } from '../model/errors.ts'
 import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label, serverKey } from '../model/sending.ts'
 import { enlist, listNames } from '../redis/catalogue.ts'
 import { takeRejected } from '../redis/inboxes.ts'
-import { readFailures, readJob, reconcile, setPaused } from '../redis/operating.ts'
+import { readJob, reconcile, setPaused } from '../redis/operating.ts'
 import { cancelJob, rescheduleJob } from '../redis/producing.ts'
 import { runScheduleNow } from '../redis/schedules.ts'
 import type { Store } from '../redis/store.ts'
 import { seek } from '../redis/topics.ts'
 import type { JobState } from '../model/states.ts'
-import { remove, retry } from './bulk.ts'
-import { checkHealth } from './health.ts'
+import { type BulkOptions, remove, retry, type RetryResult, type Selection } from './bulk.ts'
+import { checkHealth, type Health } from './health.ts'
+import { describeInbox, type InboxInfo, itemId, listRejected, type RejectedItem } from './inboxes.ts'
 import { inspect, type Inspection, type InspectOptions } from './inspect.ts'
-import { listDeadGroups, listJobs } from './listing.ts'
+import { type DeadGroup, type JobPage, listDeadGroups, listJobs, type ListOptions } from './listing.ts'
 import { renderMetrics } from './metrics.ts'
-import { existingName, nameOf, notFound } from './names.ts'
-import { describeInbox, describeSchedules, describeTopic, itemId, listRejected, unsubscribe } from './sources.ts'
-import { listWorkers, readStats } from './stats.ts'
-import { listReadings, loadTimings, toMinutes } from './trends.ts'
-import type * as Info from './types.ts'
-import type { BulkOptions, QueueRef, Selection } from './types.ts'
-import { toInfo } from './views.ts'
+import { existingName, nameOf, notFound, type QueueRef } from './names.ts'
+import { describeSchedules, describeTopic, type ScheduleInfo, type TopicInfo, unsubscribe } from './sources.ts'
+import { listWorkers, type QueueStats, readStats, type WorkerInfo } from './stats.ts'
+import {
+  type Failure,
+  listFailures,
+  listReadings,
+  loadTimings,
+  type Minute,
+  type Timings,
+  toMinutes,
+} from './trends.ts'
+import { type JobInfo, toInfo } from './views.ts'
 
 const minuteCount = check.integer(1, 1440)
 
@@ -42,17 +49,17 @@ export class Admin {
     return listNames(this.#store, 'queues')
   }
 
-  async stats(queue: QueueRef): Promise<Info.QueueStats> {
+  async stats(queue: QueueRef): Promise<QueueStats> {
     return (await readStats(this.#store, [nameOf(queue)]))[0]!
   }
 
   /** The stats of every queue and subscription. */
-  async overview(): Promise<Info.QueueStats[]> {
+  async overview(): Promise<QueueStats[]> {
     return readStats(this.#store, await this.queues())
   }
 
   /** What is wrong with any queue or server, each with its cause and remedy. It rejects if it cannot check. */
-  health(): Promise<Info.Health> {
+  health(): Promise<Health> {
     return checkHealth(this.#store)
   }
 
@@ -67,44 +74,44 @@ export class Admin {
   }
 
   /** The last `count` minutes, up to 1,440, oldest first. The last is the current one. */
-  async minutes(queue: QueueRef, count = 60): Promise<Info.Minute[]> {
+  async minutes(queue: QueueRef, count = 60): Promise<Minute[]> {
     const readings = await listReadings(this.#store, nameOf(queue), minuteCount(count, 'count') + 1)
     return toMinutes(readings, await this.stats(queue), count)
   }
 
   /** Histograms of wait and run time, since the queue was created. */
-  async timings(queue: QueueRef): Promise<Info.Timings> {
+  async timings(queue: QueueRef): Promise<Timings> {
     return loadTimings(this.#store, nameOf(queue))
   }
 
   /** The latest 100 failed attempts, newest first. */
-  async failures(queue: QueueRef): Promise<Info.Failure[]> {
-    return (await readFailures(this.#store, nameOf(queue))).map((failure) => ({ ...failure, at: new Date(failure.at) }))
+  async failures(queue: QueueRef): Promise<Failure[]> {
+    return listFailures(this.#store, nameOf(queue))
   }
 
-  workers(): Promise<Info.WorkerInfo[]> {
+  workers(): Promise<WorkerInfo[]> {
     return listWorkers(this.#store)
   }
 
   /** By key, it finds a job only while that job holds the key. */
-  async getJob(queue: QueueRef, job: JobRef): Promise<Info.JobInfo | undefined> {
+  async getJob(queue: QueueRef, job: JobRef): Promise<JobInfo | undefined> {
     const name = nameOf(queue)
     const found = await readJob(this.#store, name, jobRefRule(job, 'The job'))
     return found && toInfo(name, found.job, found.notes)
   }
 
   /** Waiting jobs come by priority and age, with those in groups last; delayed ones by due time; finished ones newest first. */
-  async listJobs(queue: QueueRef, options: Info.ListOptions): Promise<Info.JobPage> {
+  async listJobs(queue: QueueRef, options: ListOptions): Promise<JobPage> {
     return listJobs(this.#store, nameOf(queue), options)
   }
 
   /** The dead jobs by kind of error: the 50 commonest kinds. */
-  async deadGroups(queue: QueueRef): Promise<Info.DeadGroup[]> {
+  async deadGroups(queue: QueueRef): Promise<DeadGroup[]> {
     return listDeadGroups(this.#store, nameOf(queue))
   }
 
   /** Gives dead jobs fresh attempts. They keep their runs, logs and steps. */
-  async retry(queue: QueueRef, selection: Selection, options?: BulkOptions): Promise<Info.RetryResult> {
+  async retry(queue: QueueRef, selection: Selection, options?: BulkOptions): Promise<RetryResult> {
     return retry(this.#store, await existingName(this.#store, queue), selection, options)
   }
 
@@ -153,7 +160,7 @@ export class Admin {
   }
 
   /** Of one queue, or of all. */
-  async schedules(queue?: QueueRef): Promise<Info.ScheduleInfo[]> {
+  async schedules(queue?: QueueRef): Promise<ScheduleInfo[]> {
     const names = queue === undefined ? await this.queues() : [nameOf(queue)]
     return (await Promise.all(names.map((name) => describeSchedules(this.#store, name)))).flat()
   }
@@ -170,7 +177,7 @@ export class Admin {
     return { id }
   }
 
-  async topics(): Promise<Info.TopicInfo[]> {
+  async topics(): Promise<TopicInfo[]> {
     return Promise.all((await listNames(this.#store, 'topics')).map((name) => describeTopic(this.#store, name)))
   }
 
@@ -186,7 +193,7 @@ export class Admin {
     return unsubscribe(this.#store, await this.#subscriptionName(subscription))
   }
 
-  async inboxes(): Promise<Info.InboxInfo[]> {
+  async inboxes(): Promise<InboxInfo[]> {
     return Promise.all((await listNames(this.#store, 'inboxes')).map((name) => describeInbox(this.#store, name)))
   }
 
@@ -194,7 +201,7 @@ export class Admin {
   rejected(
     inbox: string,
     options?: { limit?: number; cursor?: string },
-  ): Promise<{ items: Info.RejectedItem[]; cursor?: string }> {
+  ): Promise<{ items: RejectedItem[]; cursor?: string }> {
     return listRejected(this.#store, inbox, options)
   }
 

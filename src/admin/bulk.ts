@@ -7,9 +7,24 @@ import type { JobState } from '../model/states.ts'
 import { type FoundJob, readCounts, readJob, removeJobs, retryJobs, scanJobs } from '../redis/operating.ts'
 import type { Store } from '../redis/store.ts'
 import { seek } from '../redis/topics.ts'
-import { filterRules, refuseStraySignature, stateRule } from './listing.ts'
-import type { RetryResult } from './types.ts'
+import { filterRules, type ListOptions, refuseStraySignature, stateRule } from './listing.ts'
 import { toSummary } from './views.ts'
+
+/** Which jobs a bulk operation takes. */
+export type Selection =
+  | { id: string }
+  | (({ search: string; signature?: string } | { signature: string } | { all: true }) & Pick<ListOptions, 'where'>)
+
+export interface BulkOptions {
+  /** Called after each batch, with the jobs looked at so far and the number that there were to look at. */
+  onProgress?: (done: number, total: number) => void
+}
+
+export interface RetryResult {
+  retried: number
+  /** Ids of jobs that stay dead, because another job now has their key. */
+  keyTaken: string[]
+}
 
 const BATCH = 500
 
@@ -25,10 +40,9 @@ const retrySelection = check.options(selectionRules)
 const removeSelection = check.options({ ...selectionRules, state: stateRule })
 const bulkOptions = check.options({ onProgress: check.callable<(done: number, total: number) => void>() })
 
-type Selection = check.Checked<typeof selectionRules>
-type Options = ReturnType<typeof bulkOptions>
+type CheckedSelection = check.Checked<typeof selectionRules>
 
-export function requireOne(selection: Selection): void {
+export function requireOne(selection: CheckedSelection): void {
   const ways = [selection.id, selection.all, selection.search ?? selection.signature].filter((way) => way !== undefined)
   if (ways.length !== 1)
     throw check.invalid('The selection', selection, 'one of { id }, { search }, { signature } or { all: true }')
@@ -40,8 +54,8 @@ async function eachBatch(
   store: Store,
   queue: string,
   state: JobState,
-  { search, signature, where }: Selection,
-  { onProgress }: Options,
+  { search, signature, where }: CheckedSelection,
+  { onProgress }: BulkOptions,
   apply: (jobs: FoundJob[]) => Promise<void>,
 ): Promise<void> {
   refuseStraySignature(signature, state)

@@ -9,9 +9,25 @@ import { failing } from './health/failing.ts'
 import { rejectedItems } from './health/inboxes.ts'
 import { deadLetters, noWorker, stranded, unaccounted } from './health/jobs.ts'
 import { serverProblems } from './health/server.ts'
-import { describeInbox } from './sources.ts'
-import { readStats } from './stats.ts'
-import type { Finding, FindingCode, Health, InboxInfo, QueueStats } from './types.ts'
+import { describeInbox, type InboxInfo } from './inboxes.ts'
+import { type QueueStats, readStats } from './stats.ts'
+
+export type FindingCode = 'behind' | 'no-worker' | 'stranded' | 'failing' | 'dead-letters' | 'unaccounted' | 'server'
+
+/** There is at most one finding for each `queue` and `code`, so the pair names it while its message changes. */
+export interface Finding {
+  /** Missing for `server`, and for the `dead-letters` of inboxes: their rejected items. */
+  queue?: string
+  code: FindingCode
+  /** The cause and the remedy, on one line. */
+  message: string
+}
+
+export interface Health {
+  /** Whether there are no findings. */
+  ok: boolean
+  findings: Finding[]
+}
 
 /** Gives the finding's message, if there is one. It reads more than the stats only where they give it cause. */
 type Check = (stats: QueueStats, store: Store) => string | undefined | Promise<string | undefined>

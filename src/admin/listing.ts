@@ -1,10 +1,40 @@
 import { setImmediate } from 'node:timers/promises'
 import * as check from '../model/check.ts'
+import type { ErrorInfo } from '../model/errors.ts'
 import { JOB_STATES, type JobState } from '../model/states.ts'
 import { readSignatures, type ScanPage, scanJobs } from '../redis/operating.ts'
 import type { Store } from '../redis/store.ts'
-import type { DeadGroup, JobPage, JobSummary } from './types.ts'
-import { toSummary } from './views.ts'
+import { type JobSummary, toSummary } from './views.ts'
+
+export interface ListOptions {
+  state: JobState
+  /** Text to find in a job's id; or in its key, group, data or latest error, whatever the case of its ASCII letters. */
+  search?: string
+  /** Only dead jobs whose error has this `signature`, from `deadGroups`. */
+  signature?: string
+  /** A further test, run in this process on each job that the others let through. */
+  where?: (job: JobSummary) => boolean
+  /** 1 to 1,000. Default 50. A page of large jobs may be shorter. */
+  limit?: number
+  /** From the previous page. */
+  cursor?: string
+  /** Return what has been found after about this many milliseconds, with a cursor to go on from. Default: no bound. */
+  within?: number
+}
+
+export interface JobPage {
+  jobs: JobSummary[]
+  /** Missing on the last page. */
+  cursor?: string
+}
+
+/** Dead jobs whose errors differ at most in numbers and ids. */
+export interface DeadGroup {
+  signature: string
+  count: number
+  /** One of the jobs, with its error. */
+  example: { id: string; error?: ErrorInfo; diedAt: Date }
+}
 
 const MAX_PAGE_BYTES = 16 * 1024 * 1024
 /** Jobs that are fetched at a time for a `where` to test. */

@@ -4,8 +4,8 @@ import type { Metric } from 'prom-client'
 import { SECOND } from '../model/duration.ts'
 import type { Store } from '../redis/store.ts'
 import { QUEUE_FINDINGS, type Survey, survey } from './health.ts'
-import { loadTimings } from './trends.ts'
-import type { Histogram, QueueStats, Timings, Totals } from './types.ts'
+import type { QueueStats, Totals } from './stats.ts'
+import { type Histogram, loadTimings, type Timings } from './trends.ts'
 
 interface Sample {
   labels: Record<string, string | number>

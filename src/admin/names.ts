@@ -2,7 +2,9 @@ import * as check from '../model/check.ts'
 import { RailError, show } from '../model/errors.ts'
 import { isListed, listNames } from '../redis/catalogue.ts'
 import type { Store } from '../redis/store.ts'
-import type { QueueRef } from './types.ts'
+
+/** A queue or subscription, or its name. A subscription's name is `topic/subscription`. */
+export type QueueRef = string | { readonly kind: 'queue' | 'subscription'; readonly name: string }
 
 const nameText = check.text(401)
 

@@ -1,15 +1,37 @@
-// What feeds the queues: schedules, topics and inboxes.
+// What feeds the queues: schedules and topics.
 
-import * as check from '../model/check.ts'
-import { serverKey } from '../model/sending.ts'
 import { JOB_STATES } from '../model/states.ts'
-import { countInbox, readRejected } from '../redis/inboxes.ts'
 import { listSchedules } from '../redis/schedules.ts'
 import type { Store } from '../redis/store.ts'
 import { dropQueue, endSubscription, readTopic } from '../redis/topics.ts'
 import { remove } from './bulk.ts'
-import type { InboxInfo, RejectedItem, ScheduleInfo, TopicInfo } from './types.ts'
 import { decodeOrText } from './views.ts'
+
+export interface ScheduleInfo {
+  queue: string
+  name: string
+  cron?: string
+  everyMs?: number
+  timeZone: string
+  missed: 'latest' | 'skip' | 'all'
+  overlap: 'skip' | 'allow'
+  data: unknown
+  /** The next few ticks. The first is in the past when no worker is up. */
+  next: Date[]
+  lastTickAt?: Date
+  /** Ticks that made no job, because they were missed or overlapped. */
+  skipped: number
+}
+
+export interface TopicInfo {
+  name: string
+  /** Events that the stream holds now. */
+  length: number
+  published: number
+  oldestAt?: Date
+  /** Names, as `topic/subscription`. */
+  subscriptions: string[]
+}
 
 const UPCOMING_TICKS = 5
 
@@ -50,28 +72,4 @@ export async function unsubscribe(store: Store, name: string): Promise<boolean> 
   for (const state of JOB_STATES) if (state !== 'running') await remove(store, name, { state, all: true }, undefined)
   await dropQueue(store, name)
   return existed
-}
-
-export const itemId: check.Rule<string> = check.when(
-  (value) => typeof value === 'string' && /^\d{1,15}-\d{1,15}$/.test(value),
-  'the id of a rejected item',
-)
-
-const pageOptions = check.options({ limit: check.integer(1, 1000), cursor: itemId })
-
-export async function describeInbox(store: Store, name: string): Promise<InboxInfo> {
-  return { name, ...(await countInbox(store, name)) }
-}
-
-export async function listRejected(
-  store: Store,
-  list: string,
-  options: unknown,
-): Promise<{ items: RejectedItem[]; cursor?: string }> {
-  const { limit = 50, cursor } = pageOptions(options, 'options')
-  const found = await readRejected(store, serverKey(list, `The inbox's name`), limit + 1, cursor)
-  const items = found
-    .slice(0, limit)
-    .map((entry) => ({ ...entry, at: new Date(parseInt(entry.id)), item: entry.raw.toString() }))
-  return found.length > limit ? { items, cursor: items.at(-1)!.id } : { items }
 }

@@ -1,7 +1,63 @@
+import type { StoredPolicy } from '../model/policy.ts'
 import { type Counts, readClaims, readCounts } from '../redis/operating.ts'
 import { readRoster } from '../redis/registry.ts'
 import type { Store } from '../redis/store.ts'
-import type { QueueStats, WorkerInfo } from './types.ts'
+
+/** Counters since the queue was created. */
+export interface Totals {
+  enqueued: number
+  completed: number
+  failedAttempts: number
+  /** Runs taken back from a dead worker. */
+  recovered: number
+  died: number
+  cancelled: number
+  expired: number
+  /** Unfinished and dead jobs that an operator removed. */
+  removed: number
+}
+
+export interface QueueStats {
+  name: string
+  /** Due and not started. It includes overdue delayed jobs, and a subscription's unread events. */
+  waiting: number
+  delayed: number
+  /** Held by a live worker. */
+  running: number
+  /** Held by a worker that has died, and not yet recovered. */
+  stranded: number
+  dead: number
+  /** How long the oldest waiting job has been due; 0 if there is none. */
+  oldestWaitingMs: number
+  oldestRunningMs: number
+  /** Live workers that serve this queue. */
+  workers: number
+  paused: boolean
+  /** Jobs that the counters and the stored data disagree about. It is 0 unless data was changed from outside. */
+  unaccounted: number
+  totals: Totals
+  /** How long the most overdue schedule tick has waited for a worker; 0 if none has. */
+  overdueTickMs: number
+  /** Finished jobs that are still kept. */
+  history: number
+  /** The options as a producer or worker last declared them. */
+  policy: StoredPolicy
+  /** The server's time of this reading. */
+  at: Date
+}
+
+export interface WorkerInfo {
+  id: string
+  host: string
+  pid: number
+  concurrency: number
+  queues: string[]
+  startedAt: Date
+  lastSeenAt: Date
+  /** False once it has missed its lease, or its process is known to have gone. */
+  alive: boolean
+  running: { queue: string; id: string; startedAt: Date }[]
+}
 
 async function livingEpochs(store: Store): Promise<string[]> {
   return (await readRoster(store)).filter(({ alive }) => alive).map(({ epoch }) => epoch)

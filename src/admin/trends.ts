@@ -1,10 +1,49 @@
-// A queue over time: its minutes, and its histograms.
+// A queue over time: its minutes, its histograms and its latest failures.
 
 import { MINUTE } from '../model/duration.ts'
 import { BUCKETS } from '../model/timings.ts'
-import { readMinutes, readTimings } from '../redis/operating.ts'
+import { readFailures, readMinutes, readTimings } from '../redis/operating.ts'
 import type { Store } from '../redis/store.ts'
-import type { Histogram, Minute, QueueStats, Reading, Timings } from './types.ts'
+import type { QueueStats } from './stats.ts'
+
+/** A queue at one moment. One is stored per active minute, before that minute's first change. */
+export interface Reading {
+  at: Date
+  waiting: number
+  running: number
+  oldestWaitingMs: number
+  enqueued: number
+  completed: number
+  failedAttempts: number
+}
+
+/** One minute of a queue: its gauges at the end, and what happened during it. */
+export interface Minute extends Reading {
+  /** When the minute began. */
+  at: Date
+}
+
+export interface Histogram {
+  count: number
+  sumMs: number
+  /** Cumulative, by rising bound. The last bound is `Infinity`. */
+  buckets: { upToMs: number; count: number }[]
+}
+
+export interface Timings {
+  /** From due to started. */
+  wait: Histogram
+  run: Histogram
+}
+
+/** One of a queue's latest 100 failed attempts. */
+export interface Failure {
+  at: Date
+  /** The error's name and message. */
+  error: string
+  /** The queue's `totals.completed` at that moment. */
+  completedBefore: number
+}
 
 /** The latest stored readings, oldest first. */
 export async function listReadings(store: Store, queue: string, count: number): Promise<Reading[]> {
@@ -58,4 +97,8 @@ export async function loadTimings(store: Store, queue: string): Promise<Timings>
     return { count, sumMs: fields.get(`${name}:sum`) ?? 0, buckets }
   }
   return { wait: histogram('wait'), run: histogram('run') }
+}
+
+export async function listFailures(store: Store, queue: string): Promise<Failure[]> {
+  return (await readFailures(store, queue)).map((failure) => ({ ...failure, at: new Date(failure.at) }))
 }

@@ -2,8 +2,52 @@
 
 import { decode } from '../model/codec.ts'
 import type { ErrorInfo } from '../model/errors.ts'
+import type { JobState } from '../model/states.ts'
 import type { FoundJob } from '../redis/operating.ts'
-import type { JobInfo, JobSummary, RunInfo } from './types.ts'
+
+export interface RunInfo {
+  attempt: number
+  /** The worker's `id`. */
+  worker: string
+  startedAt: Date
+  /** Missing while it runs, and after a crash. */
+  durationMs?: number
+  outcome: 'running' | 'completed' | 'failed' | 'postponed' | 'interrupted' | 'crashed' | 'cancelled'
+  error?: ErrorInfo
+}
+
+/** A job as a listing shows it. */
+export interface JobSummary {
+  id: string
+  queue: string
+  state: JobState
+  data: unknown
+  /** The stored size of `data`. */
+  bytes: number
+  priority: number
+  key?: string
+  group?: string
+  /** Attempts that have failed. */
+  failedAttempts: number
+  enqueuedAt: Date
+  /** When it was first due. */
+  dueAt: Date
+  /** When a delayed job is next due. */
+  nextRunAt?: Date
+  finishedAt?: Date
+  /** The latest error. */
+  error?: ErrorInfo
+}
+
+export interface JobInfo extends JobSummary {
+  result?: unknown
+  /** Why the handler's result was not stored. */
+  resultError?: ErrorInfo
+  progress?: unknown
+  runs: RunInfo[]
+  logs: { at: Date; text: string }[]
+  steps: { name: string; at: Date; result: unknown }[]
+}
 
 /** Text that cannot be decoded is shown as it is, so that one damaged job does not hide the others. */
 export function decodeOrText(text: string): unknown {

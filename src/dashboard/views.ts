@@ -1,14 +1,9 @@
-import type {
-  DeadGroup,
-  Failure,
-  Finding,
-  FindingCode,
-  JobInfo,
-  JobSummary,
-  ListOptions,
-  RejectedItem,
-  ScheduleInfo,
-} from '../admin/types.ts'
+import type { Finding, FindingCode } from '../admin/health.ts'
+import type { RejectedItem } from '../admin/inboxes.ts'
+import type { DeadGroup, ListOptions } from '../admin/listing.ts'
+import type { ScheduleInfo } from '../admin/sources.ts'
+import type { Failure } from '../admin/trends.ts'
+import type { JobInfo, JobSummary } from '../admin/views.ts'
 import { clip } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
 import { REDACTED } from '../model/tag.ts'

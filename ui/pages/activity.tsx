@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { errorKind } from '../../src/admin/health/error-kind.ts'
-import type { Failure, Timings } from '../../src/admin/types.ts'
+import type { Failure, Timings } from '../../src/admin/trends.ts'
 import { formatNumber, plural } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { queueApi } from '../api.ts'

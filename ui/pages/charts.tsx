@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useMemo } from 'preact/hooks'
-import type { Minute } from '../../src/admin/types.ts'
+import type { Minute } from '../../src/admin/trends.ts'
 import { MINUTE, SECOND } from '../../src/model/duration.ts'
 import { queueApi, type Wire } from '../api.ts'
 import { readings, type Reading, type Stats } from '../live.ts'

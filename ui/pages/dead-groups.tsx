@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { DeadGroup } from '../../src/admin/types.ts'
+import type { DeadGroup } from '../../src/admin/listing.ts'
 import { plural } from '../../src/model/counts.ts'
 import { queueApi, readOnly } from '../api.ts'
 import { BulkActions } from '../parts/job-actions.tsx'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { InboxInfo } from '../../src/admin/types.ts'
+import type { InboxInfo } from '../../src/admin/inboxes.ts'
 import type { RejectedView } from '../../src/dashboard/views.ts'
 import { post, readOnly } from '../api.ts'
 import { size } from '../format.ts'

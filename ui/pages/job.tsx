@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { RunInfo } from '../../src/admin/types.ts'
+import type { RunInfo } from '../../src/admin/views.ts'
 import { plural } from '../../src/model/counts.ts'
 import type { Tagged } from '../../src/model/tagged.ts'
 import type { JobView } from '../../src/dashboard/views.ts'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { TopicInfo } from '../../src/admin/types.ts'
+import type { TopicInfo } from '../../src/admin/sources.ts'
 import { formatNumber, plural } from '../../src/model/counts.ts'
 import { readOnly } from '../api.ts'
 import { relative } from '../format.ts'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { WorkerInfo } from '../../src/admin/types.ts'
+import type { WorkerInfo } from '../../src/admin/stats.ts'
 import { formatNumber } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import type { Wire } from '../api.ts'

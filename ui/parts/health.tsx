@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
-import type { Finding, FindingCode } from '../../src/admin/types.ts'
+import type { Finding, FindingCode } from '../../src/admin/health.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { post, queueApi } from '../api.ts'
 import type { Stats } from '../live.ts'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { RetryResult } from '../../src/admin/types.ts'
+import type { RetryResult } from '../../src/admin/bulk.ts'
 import { plural } from '../../src/model/counts.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { jobApi, post, queueApi } from '../api.ts'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { Histogram } from '../../src/admin/types.ts'
+import type { Histogram } from '../../src/admin/trends.ts'
 import { plural } from '../../src/model/counts.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { Card, Facts } from './page.tsx'

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
-import type { Finding } from '../../src/admin/types.ts'
+import type { Finding } from '../../src/admin/health.ts'
 import { formatNumber } from '../../src/model/counts.ts'
 import type { Stats } from '../live.ts'
 import { usePoll } from '../poll.ts'

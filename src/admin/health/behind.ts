@@ -1,8 +1,8 @@
 import { formatNumber, plural } from '../../model/counts.ts'
 import { formatDuration, HOUR, MINUTE, SECOND } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
-import { listReadings } from '../trends.ts'
-import type { QueueStats, Reading } from '../types.ts'
+import type { QueueStats } from '../stats.ts'
+import { listReadings, type Reading } from '../trends.ts'
 import { isLate } from './lateness.ts'
 
 /** Jobs a millisecond, over the last `spanMs`. */

@@ -5,7 +5,7 @@ import { plural } from '../../model/counts.ts'
 import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
 import { readFailures } from '../../redis/operating.ts'
 import type { Store } from '../../redis/store.ts'
-import type { QueueStats } from '../types.ts'
+import type { QueueStats } from '../stats.ts'
 import { errorKind } from './error-kind.ts'
 import { quoted } from './phrases.ts'
 

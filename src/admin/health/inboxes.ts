@@ -1,6 +1,6 @@
 import { plural } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
-import type { InboxInfo } from '../types.ts'
+import type { InboxInfo } from '../inboxes.ts'
 
 const MAX_NAMED = 5
 

@@ -4,7 +4,7 @@ import { formatNumber, plural } from '../../model/counts.ts'
 import { formatDuration } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
 import { listDeadGroups } from '../listing.ts'
-import type { QueueStats } from '../types.ts'
+import type { QueueStats } from '../stats.ts'
 import { quoted } from './phrases.ts'
 
 export function stranded(stats: QueueStats): string | undefined {

@@ -3,7 +3,8 @@
 
 import { MINUTE } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
-import type { QueueStats, Reading } from '../types.ts'
+import type { QueueStats } from '../stats.ts'
+import type { Reading } from '../trends.ts'
 
 type Sighting = Pick<Reading, 'at' | 'oldestWaitingMs'>
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { BulkOptions, RetryResult, Selection } from '../../admin/types.ts'
+import type { BulkOptions, RetryResult, Selection } from '../../admin/bulk.ts'
 import { plural } from '../../model/counts.ts'
 import { hasCode, show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'

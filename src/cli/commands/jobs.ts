@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { JobSummary } from '../../admin/types.ts'
+import type { JobSummary } from '../../admin/views.ts'
 import { formatNumber } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'

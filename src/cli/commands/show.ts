@@ -1,6 +1,6 @@
 import { inspect } from 'node:util'
 import type { Command } from 'commander'
-import type { JobInfo } from '../../admin/types.ts'
+import type { JobInfo } from '../../admin/views.ts'
 import { formatDuration } from '../../model/duration.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'

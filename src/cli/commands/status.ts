@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { QueueStats } from '../../admin/types.ts'
+import type { QueueStats } from '../../admin/stats.ts'
 import * as check from '../../model/check.ts'
 import { formatNumber } from '../../model/counts.ts'
 import { DAY, formatDuration, SECOND } from '../../model/duration.ts'

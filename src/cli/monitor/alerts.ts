@@ -1,4 +1,4 @@
-import type { FindingCode } from '../../admin/types.ts'
+import type { FindingCode } from '../../admin/health.ts'
 import { formatDuration } from '../../model/duration.ts'
 import { printable } from '../../model/logger.ts'
 import type { Post } from './webhook.ts'
