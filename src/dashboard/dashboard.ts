@@ -4,14 +4,18 @@ import type { Rail } from '../index.ts'
 import { boolean, callable, invalid, options, when } from '../model/check.ts'
 import { RailError } from '../model/errors.ts'
 import { api } from './api.ts'
-import { guard, type Access } from './guard.ts'
+import { guard } from './guard.ts'
 import { refusal, Refused, type Env } from './http.ts'
 import { answerNode, type NodeRequest, type NodeResponse } from './node.ts'
 import { pages } from './pages.ts'
 import { redactRule, type Redact } from './redaction.ts'
 import { Views } from './views.ts'
 
-export type { Access }
+/**
+ * `true` lets a request in, and `'read-only'` lets it look. A `Response`, such as a redirect to a login page, is sent
+ * instead. Anything else is a refusal.
+ */
+export type Access = boolean | 'read-only' | Response | null | undefined
 
 export interface DashboardOptions<Req = Request | IncomingMessage> {
   /** Decides on every request. It gets the very object that was given to `fetch` or `node`. */

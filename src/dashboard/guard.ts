@@ -2,12 +2,6 @@ import type { Context, MiddlewareHandler } from 'hono'
 import { Refused, type Env } from './http.ts'
 import { CONTENT_SECURITY_POLICY } from './pages.ts'
 
-/**
- * `true` lets a request in, and `'read-only'` lets it look. A `Response`, such as a redirect to a login page, is sent
- * instead. Anything else is a refusal.
- */
-export type Access = boolean | 'read-only' | Response | null | undefined
-
 const HEADERS = {
   'content-security-policy': CONTENT_SECURITY_POLICY,
   'cache-control': 'no-store',

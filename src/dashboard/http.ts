@@ -4,11 +4,7 @@ import { isRecord } from '../model/check.ts'
 import { RailError, show, type ErrorCode } from '../model/errors.ts'
 import { parseJson } from '../model/json.ts'
 import type { Logger } from '../model/logger.ts'
-
-/** A body that the host framework has already read, as its parser left it. */
-export interface Parsed {
-  body: unknown
-}
+import type { Parsed } from './node.ts'
 
 export interface Env {
   Bindings: {

@@ -1,12 +1,16 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { getRequestListener } from '@hono/node-server'
-import type { Parsed } from './http.ts'
 
 /** Node's or Express's request, or Fastify's, which wraps Node's. */
 export type NodeRequest = IncomingMessage | { raw: IncomingMessage }
 
 /** Node's or Express's response, or Fastify's reply. */
 export type NodeResponse = ServerResponse | { raw: ServerResponse; hijack(): unknown }
+
+/** A body that the host framework has already read, as its parser left it. */
+export interface Parsed {
+  body: unknown
+}
 
 /** What a framework did to a request before the dashboard got it. */
 interface Earlier {

@@ -9,6 +9,8 @@ import { APP_DEPENDENCIES, manifest, scratchFolder, succeed, testRunning, testTy
 
 const scratch = scratchFolder()
 const source = join(scratch, 'source')
+/** The first with `NoInfer`. */
+const OLDEST_TYPESCRIPT = '5.4'
 const SLOW = { timeout: 500_000 }
 const git = (cwd: string, ...args: string[]) => succeed(cwd, 'git', args)
 
@@ -47,7 +49,7 @@ for (const [name, specifier] of Object.entries(SOURCES)) {
     beforeAll(async () => {
       writeApp(app)
       const others = APP_DEPENDENCIES.map((each) => `${each}@${manifest.devDependencies[each]}`)
-      const packages = [await specifier(), 'typescript@5', ...others]
+      const packages = [await specifier(), `typescript@${OLDEST_TYPESCRIPT}`, ...others]
       await succeed(app, 'npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', ...packages], SLOW)
     })
 
@@ -56,7 +58,7 @@ for (const [name, specifier] of Object.entries(SOURCES)) {
     })
 
     for (const node of process.env.NODES.split(delimiter)) describe(node, () => testRunning(app, node))
-    describe('TypeScript 5', () => testTypes(app, join(app, 'node_modules/typescript')))
+    describe(`TypeScript ${OLDEST_TYPESCRIPT}`, () => testTypes(app, join(app, 'node_modules/typescript')))
     describe('TypeScript 7', () => testTypes(app, join(ROOT, 'node_modules/typescript')))
   })
 }

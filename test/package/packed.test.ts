@@ -47,6 +47,13 @@ test(`the manual's esbuild command bundles an app, even one that imports createR
   expect(await succeed(app, process.execPath, ['dist/worker.mjs'], { env })).toBe('Welcome, asha@example.org\n')
 })
 
+test(`the types load none of Hono's, which need a later TypeScript`, async () => {
+  const tsc = join(ROOT, 'node_modules/typescript/bin/tsc')
+  const files = await succeed(app, process.execPath, [tsc, '--listFilesOnly', '--module', 'node16', 'types.mts'])
+  expect(files).toContain('/dist/dashboard/index.d.ts')
+  expect(files).not.toMatch(/\/@?hono\//)
+})
+
 test('it passes publint', async () => {
   await succeed(scratch, join(ROOT, 'node_modules/.bin/publint'), ['run', tarball, '--strict'])
 })
