@@ -1,40 +1,30 @@
-import { execFile } from 'node:child_process'
-import { copyFile, mkdir, mkdtemp, rm, symlink } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { build } from 'esbuild'
-import { afterAll, beforeAll } from 'vitest'
+import { beforeAll } from 'vitest'
+import { ROOT } from '../docs/pages.ts'
+import { scratchFolder, succeed } from '../package/app.ts'
+import { installPacked } from '../package/tarball.ts'
 import { expect, test } from '../support/index.ts'
 import { completed } from '../support/jobs.ts'
 import { jobs, LEASE, outcomes, starts } from './jobs.ts'
 
-const run = promisify(execFile)
-const project = join(import.meta.dirname, '../..')
-const BUNDLES = { esm: 'app.mjs', cjs: 'app.cjs' }
-// What esbuild needs to put any CommonJS package, here ioredis, into an ES module.
-const REQUIRE = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`
-let folder: string
+const folder = scratchFolder()
+const BUNDLES = { esm: 'dist/worker.mjs', cjs: 'dist/worker.cjs' }
 
 beforeAll(async () => {
-  folder = await mkdtemp(join(tmpdir(), 'rail-test-'))
-  const installed = join(folder, 'node_modules/ticketrail')
-  await mkdir(installed, { recursive: true })
-  const { stdout } = await run('npm', ['pack', '--ignore-scripts', '--silent', '--pack-destination', folder], {
-    cwd: project,
-  })
-  await run('tar', ['-xzf', join(folder, stdout.trim()), '--strip-components=1', '-C', installed])
-  await symlink(join(project, 'node_modules'), join(installed, 'node_modules'))
-  await copyFile(join(import.meta.dirname, 'bundled-app.js'), join(folder, 'app.js'))
+  await installPacked(folder, folder)
+  // An app's own import of createRequire must not clash with the banner's.
+  const own = `import { createRequire } from 'node:module'\ncreateRequire(process.argv[1])\n`
+  const entry = join(folder, 'worker.ts')
+  writeFileSync(entry, own + readFileSync(join(import.meta.dirname, 'bundled-app.js'), 'utf8'))
 
-  for (const format of ['esm', 'cjs'] as const) {
-    const outfile = join(folder, BUNDLES[format])
-    const banner = format === 'esm' ? { js: REQUIRE } : {}
-    await build({ entryPoints: [join(folder, 'app.js')], outfile, format, banner, bundle: true, platform: 'node' })
-  }
-  await rm(join(folder, 'node_modules'), { recursive: true })
+  const [manualsCommand] = /^esbuild [^`]*/m.exec(readFileSync(join(ROOT, 'docs/production.md'), 'utf8'))!
+  await succeed(folder, 'sh', ['-c', `"$0"/${manualsCommand}`, join(ROOT, 'node_modules/.bin')])
+  const outfile = join(folder, BUNDLES.cjs)
+  await build({ entryPoints: [entry], outfile, format: 'cjs', bundle: true, platform: 'node' })
+  rmSync(join(folder, 'node_modules'), { recursive: true })
 })
-afterAll(() => rm(folder, { recursive: true }))
 
 test.concurrent.for(['esm', 'cjs'] as const)(
   'the packed library works when bundled as %s, heartbeat thread and all',
