@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { existsSync, readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { beforeAll } from 'vitest'
-import { ROOT } from '../docs/pages.ts'
+import { linksOf, PAGES, ROOT } from '../docs/pages.ts'
 import { runCommand } from '../support/command.ts'
 import { expect, test } from '../support/index.ts'
 import { scratchFolder, succeed, testRunning, testTypes, writeApp } from './app.ts'
@@ -24,6 +24,12 @@ test(`the types load none of Hono's, which need a later TypeScript`, async () =>
   const files = await succeed(app, process.execPath, [tsc, '--listFilesOnly', '--module', 'node16', 'types.mts'])
   expect(files).toContain('/dist/dashboard/index.d.ts')
   expect(files).not.toMatch(/\/@?hono\//)
+})
+
+test('the links of the installed README and manual lead somewhere', () => {
+  const targets = PAGES.flatMap((page) => linksOf(page).map((link) => join(dirname(page), link.split('#')[0])))
+  expect(targets).toContain('docs/dashboard.png')
+  expect(targets.filter((target) => !existsSync(join(app, 'node_modules/ticketrail', target)))).toEqual([])
 })
 
 test('it passes publint', async () => {
