@@ -114,6 +114,28 @@ test('dev runs its own server, whose jobs outlast it', async ({ start, cli, rail
   expect(await rail.admin.queues(), 'the server of REDIS_URL').toEqual([])
 })
 
+test('dev says that its port is taken, in a sentence', async ({ cli, startServer }) => {
+  const { port } = new URL((await startServer()).url)
+  expect(await cli(['dev', '--server-port', port])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(
+      new RegExp(`^ticketrail: \\S+ cannot listen on 127.0.0.1:${port}\\. .* another port\\.\\n$`),
+    ),
+  })
+})
+
+test('dev reports a crash of its server, and starts another', async ({ start, cli, openRail }) => {
+  const run = start(['dev'])
+  const [, url] = await run.says(/export REDIS_URL=(\S+)\n/)
+  const rail = openRail({ url })
+  const info = await rail.store.read<string>('', 'info', ['server'])
+  await rail.close()
+  process.kill(Number(/process_id:(\d+)/.exec(info)![1]), 'SIGKILL')
+  await run.says(/ticketrail: The embedded server .* is started again/)
+  expect((await cli(['enqueue', 'q', '1', '--url', url!])).code).toBe(0)
+  expect((await run.stop()).code).toBe(0)
+})
+
 test('dashboard serves behind its token, as its flags say', async ({ start, rail }) => {
   const { id } = await rail.admin.enqueue('q', { password: 'hunter2' })
   const run = start(['dashboard', '--read-only', '--redact', 'card, password'], { env: { TICKETRAIL_TOKEN: 'sesame' } })

@@ -2,6 +2,7 @@ import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
 import type { ServeOptions } from '../../dashboard/serve.ts'
 import * as check from '../../model/check.ts'
+import { guardLogger } from '../../model/logger.ts'
 import type { Rail } from '../../rail.ts'
 import { type ConnectionFlags, usingRail, withRail } from '../connection.ts'
 import { examples, flag, type JsonFlag, jsonFlag, numericFlag } from '../flags.ts'
@@ -81,7 +82,9 @@ function dashboard(rail: Rail, flags: ServeFlags): Promise<void> {
 async function dev(file: string | undefined, flags: DevFlags): Promise<void> {
   const { startEmbedded } = await import('../../redis/embedded.ts')
   const hasServer = (flags.url ?? flags.cluster ?? flags.sentinel) !== undefined
-  const server = hasServer ? undefined : await startEmbedded(flags.data, { port: flags.serverPort })
+  const server = hasServer
+    ? undefined
+    : await startEmbedded(flags.data, { port: flags.serverPort, logger: guardLogger() })
   try {
     const url = server?.url ?? flags.url
     // So that a `connect()` in the module reaches the same server.

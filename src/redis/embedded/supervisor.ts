@@ -28,6 +28,23 @@ kill -s KILL -- -$$
 
 const READY = /ready to accept connections|Sentinel ID is/i
 
+const PORT_TAKEN = /socket (\S+): (?:bind|listen): Address already in use/
+/** The process, its role, the time and the level, which open each line of the log. */
+const LINE_HEAD = /^\d+:\w \d+ \w+ \d+ [\d:.]+ \S /gm
+
+/** On one line, since logs and terminals spell out a message's line breaks. */
+function whyItEnded(command: string, log: string): string {
+  const [, address] = PORT_TAKEN.exec(log) ?? []
+  if (address)
+    return `${command} cannot listen on ${address}. Address already in use: stop what listens there, or choose another port.`
+  const lastWords = log
+    .replace(LINE_HEAD, '')
+    .trim()
+    .split(/\s*\n\s*/)
+    .slice(-5)
+  return `${command} ended while it was starting. It said: ${lastWords.join(' | ')}`
+}
+
 /** Starts a server that ends when this process does, and resolves when it has loaded its data and takes commands. */
 export async function supervise(command: string, args: string[], scratch = ''): Promise<Supervised> {
   // In a process group of its own, so that Ctrl-C leaves the server up while the owner's workers drain.
@@ -45,10 +62,7 @@ export async function supervise(command: string, args: string[], scratch = ''): 
       log += text
       if (READY.test(log)) resolve()
     })
-    void ended.then(() => {
-      const lastWords = log.trim().split('\n').slice(-5).join('\n')
-      reject(new RailError('SERVER_REFUSED', `${command} ended while it was starting. It said:\n${lastWords}`))
-    })
+    void ended.then(() => reject(new RailError('SERVER_REFUSED', whyItEnded(command, log))))
   })
 
   // The server ignores a closed log, but would block on a full one while this process is busy.
