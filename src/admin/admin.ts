@@ -2,18 +2,17 @@ import type { Producer } from '../client/producer.ts'
 import * as check from '../model/check.ts'
 import { nameRule, type StartingPoint, startingPointRule } from '../model/definitions.ts'
 import { RailError, show } from '../model/errors.ts'
-import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label, serverKey } from '../model/sending.ts'
+import { type Enqueued, type EnqueueOptions, type JobRef, jobRefRule, label } from '../model/sending.ts'
+import type { JobState } from '../model/states.ts'
 import { enlist, listNames } from '../redis/catalogue.ts'
-import { takeRejected } from '../redis/inboxes.ts'
 import { readJob, reconcile, setPaused } from '../redis/operating.ts'
 import { cancelJob, rescheduleJob } from '../redis/producing.ts'
 import { runScheduleNow } from '../redis/schedules.ts'
 import type { Store } from '../redis/store.ts'
 import { seek } from '../redis/topics.ts'
-import type { JobState } from '../model/states.ts'
 import { type BulkOptions, remove, retry, type RetryResult, type Selection } from './bulk.ts'
 import { checkHealth, type Health } from './health.ts'
-import { describeInbox, type InboxInfo, itemId, listRejected, type RejectedItem } from './inboxes.ts'
+import { clearAll, clearOne, describeInbox, type InboxInfo, listRejected, type RejectedItem } from './inboxes.ts'
 import { inspect, type Inspection, type InspectOptions } from './inspect.ts'
 import { type DeadGroup, type JobPage, listDeadGroups, listJobs, type ListOptions } from './listing.ts'
 import { renderMetrics } from './metrics.ts'
@@ -205,13 +204,22 @@ export class Admin {
     return listRejected(this.#store, inbox, options)
   }
 
-  /** Pushes a rejected item onto its list again. */
-  async retryRejected(inbox: string, id: string): Promise<boolean> {
-    return takeRejected(this.#store, serverKey(inbox, `The inbox's name`), itemId(id, 'id'), true)
+  /** Pushes all of an inbox's rejected items onto its list again, oldest first. */
+  retryRejected(inbox: string, selection: { all: true }, options?: BulkOptions): Promise<{ retried: number }>
+  /** Pushes a rejected item onto its list again. False if it is not there. */
+  retryRejected(inbox: string, id: string): Promise<boolean>
+  async retryRejected(inbox: string, which: unknown, options?: BulkOptions): Promise<boolean | { retried: number }> {
+    if (!check.isRecord(which)) return clearOne(this.#store, inbox, 'retry', which)
+    return { retried: await clearAll(this.#store, inbox, 'retry', which, options) }
   }
 
-  async removeRejected(inbox: string, id: string): Promise<boolean> {
-    return takeRejected(this.#store, serverKey(inbox, `The inbox's name`), itemId(id, 'id'), false)
+  /** Deletes all of an inbox's rejected items. */
+  removeRejected(inbox: string, selection: { all: true }, options?: BulkOptions): Promise<{ removed: number }>
+  /** Deletes a rejected item. False if it is not there. */
+  removeRejected(inbox: string, id: string): Promise<boolean>
+  async removeRejected(inbox: string, which: unknown, options?: BulkOptions): Promise<boolean | { removed: number }> {
+    if (!check.isRecord(which)) return clearOne(this.#store, inbox, 'remove', which)
+    return { removed: await clearAll(this.#store, inbox, 'remove', which, options) }
   }
 
   async #subscriptionName(subscription: QueueRef): Promise<string> {

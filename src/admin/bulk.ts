@@ -16,7 +16,7 @@ export type Selection =
   | (({ search: string; signature?: string } | { signature: string } | { all: true }) & Pick<ListOptions, 'where'>)
 
 export interface BulkOptions {
-  /** Called after each batch, with the jobs looked at so far and the number that there were to look at. */
+  /** Called after each batch, with the jobs or items looked at so far and the number that there were to look at. */
   onProgress?: (done: number, total: number) => void
 }
 
@@ -38,7 +38,7 @@ export const plainSelectionRules = {
 const selectionRules = { ...plainSelectionRules, where: filterRules.where }
 const retrySelection = check.options(selectionRules)
 const removeSelection = check.options({ ...selectionRules, state: stateRule })
-const bulkOptions = check.options({ onProgress: check.callable<(done: number, total: number) => void>() })
+export const bulkOptions = check.options({ onProgress: check.callable<(done: number, total: number) => void>() })
 
 type CheckedSelection = check.Checked<typeof selectionRules>
 

@@ -25,6 +25,10 @@ export function jsonFlag(): Option {
   return new Option('--json', 'print JSON')
 }
 
+export function yesFlag(): Option {
+  return new Option('-y, --yes', 'do not ask first')
+}
+
 export function stateFlag(description: string): Option {
   return flag('--state <state>', `${description}: ${JOB_STATES.join(', ')}`, check.oneOf(...JOB_STATES))
 }

@@ -7,6 +7,7 @@ import { addEnqueueCommand } from './commands/enqueue.ts'
 import { addHealthCommands } from './commands/health.ts'
 import { addInspectCommand } from './commands/inspect.ts'
 import { addJobsCommands } from './commands/jobs.ts'
+import { addRejectedCommand } from './commands/rejected.ts'
 import { addShowCommand } from './commands/show.ts'
 import { addSourceCommands } from './commands/sources.ts'
 import { addStatusCommand } from './commands/status.ts'
@@ -45,6 +46,7 @@ export function createProgram(): Command {
   addJobsCommands(program)
   addShowCommand(program)
   addSourceCommands(program)
+  addRejectedCommand(program)
   addInspectCommand(program)
 
   program.commandsGroup('Change:')

@@ -41,6 +41,15 @@ function queueOf(c: Context<Env>): string {
   return fromSegment(c.req.param('queue')!)
 }
 
+/** Which rejected items a request means. There is no `id` only if it says `all: true`. */
+async function readItems(c: Context<Env>): Promise<{ inbox: string; id?: string }> {
+  const body = await readBody(c)
+  notBoth(body, 'body', 'id', 'all')
+  const inbox = string(body.inbox, 'body.inbox')
+  const isAll = body.all !== undefined && plainSelectionRules.all(body.all, 'body.all')
+  return isAll ? { inbox } : { inbox, id: string(body.id, 'body.id') }
+}
+
 /** The JSON API, as docs/http-api.md describes it. */
 export function api({ admin, store }: Rail, views: Views): Hono<Env> {
   const app = new Hono<Env>()
@@ -74,12 +83,16 @@ export function api({ admin, store }: Rail, views: Views): Hono<Env> {
     return c.json({ items: items.map((item) => views.rejected(name, item)), cursor })
   })
   app.post('/rejected/retry', async (c) => {
-    const { inbox, id } = await readBody(c)
-    return c.json({ retried: await admin.retryRejected(string(inbox, 'body.inbox'), string(id, 'body.id')) })
+    const { inbox, id } = await readItems(c)
+    return c.json(
+      id ? { retried: await admin.retryRejected(inbox, id) } : await admin.retryRejected(inbox, { all: true }),
+    )
   })
   app.post('/rejected/remove', async (c) => {
-    const { inbox, id } = await readBody(c)
-    return c.json({ removed: await admin.removeRejected(string(inbox, 'body.inbox'), string(id, 'body.id')) })
+    const { inbox, id } = await readItems(c)
+    return c.json(
+      id ? { removed: await admin.removeRejected(inbox, id) } : await admin.removeRejected(inbox, { all: true }),
+    )
   })
 
   // A mistyped name must neither read as a healthy, empty queue, nor make one.

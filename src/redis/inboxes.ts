@@ -64,7 +64,13 @@ export async function readRejected(
   return entries.map(([id, fields]) => ({ id: id.toString(), reason: fields[1]!.toString(), raw: fields[3]! }))
 }
 
-/** False if there is no such item. */
-export async function takeRejected(store: Store, list: string, id: string, pushesAgain: boolean): Promise<boolean> {
-  return (await store.change(scripts.requeueRejected, store.keys.inbox(list), ['', id, pushesAgain ? list : ''])) !== ''
+/** One bounded pass over the rejected items from the id `first` to `last`. Gives how many it took. */
+export async function takeRejected(
+  store: Store,
+  list: string,
+  [first, last]: [first: string, last: string],
+  pushesAgain: boolean,
+): Promise<number> {
+  const args = ['', first, last, pushesAgain ? list : '']
+  return Number(await store.change(scripts.requeueRejected, store.keys.inbox(list), args))
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { defineQueue } from '../../src/index.ts'
+import { reject } from '../monitoring/rejecting.ts'
 import { expect, until } from '../support/index.ts'
 import { bury, test } from './cli.ts'
 
@@ -195,6 +196,28 @@ test('workers, schedules and rejected items are listed', async ({ cli, rail, red
   expect(rejected.stdout).toMatch(new RegExp(`${item.id} .* not json +This is not JSON`))
   await cli(['rejected', list, '--remove', item.id])
   expect((await rail.admin.rejected(list)).items).toEqual([])
+})
+
+test('all rejected items are retried, or removed with consent', async ({ cli, rail, redis, prefix }) => {
+  const [retried, removed] = [`${prefix}-a`, `${prefix}-b`]
+  for (const list of [retried, removed]) await reject(rail, redis, list, ['one', 'two'])
+  const refusals = await Promise.all([
+    cli(['rejected', removed, '--remove-all']),
+    cli(['rejected', removed, '--remove-all', '--retry-all']),
+    cli(['rejected', '--remove-all', '--yes']),
+  ])
+  expect(refusals).toMatchObject(
+    [/would remove 2 rejected items.*--yes/, /cannot be used with/, /Name the inbox/].map((message) => ({
+      code: 2,
+      stderr: expect.stringMatching(message),
+    })),
+  )
+  expect((await cli(['rejected', retried, '--retry-all'])).stdout).toBe('Pushed 2 items onto the list again.\n')
+  expect((await cli(['rejected', removed, '--remove-all', '--yes', '--json'])).json).toEqual({ removed: 2 })
+  expect(await rail.admin.inboxes()).toMatchObject([
+    { waiting: 2, rejected: 0 },
+    { waiting: 0, rejected: 0 },
+  ])
 })
 
 test(`inspect reads another system's stream`, async ({ cli, redis, prefix }) => {

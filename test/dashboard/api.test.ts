@@ -1,4 +1,5 @@
 import { defineQueue, defineTopic } from '../../src/index.ts'
+import { reject } from '../monitoring/rejecting.ts'
 import { expect, test, until } from '../support/index.ts'
 import { bury, openBoard } from './board.ts'
 
@@ -145,4 +146,15 @@ test('answers 503 while the server is away', async ({ openRail, startProxy }) =>
   expect((await get('/health')).status).toBe(503)
   proxy.resume()
   await until(async () => (await get('/api/overview')).status === 200)
+})
+
+test('rejected items are taken by id, or all of them if the body says so', async ({ rail, redis, prefix: inbox }) => {
+  await reject(rail, redis, inbox, ['one', 'two', 'three'])
+  const board = await openBoard(rail)
+  const [{ id }] = (await rail.admin.rejected(inbox)).items
+  for (const which of [{}, { id: '' }, { all: false }, { all: 'true' }, { id, all: true }])
+    expect((await board.post('/api/rejected/remove', { inbox, ...which })).status).toBe(400)
+  expect((await board.post('/api/rejected/remove', { inbox: 'mistyped', all: true })).status).toBe(404)
+  expect((await board.post('/api/rejected/remove', { inbox, id })).body).toEqual({ removed: true })
+  expect((await board.post('/api/rejected/retry', { inbox, all: true })).body).toEqual({ retried: 2 })
 })

@@ -2,6 +2,7 @@ import type { Page } from 'playwright-core'
 import { onTestFinished } from 'vitest'
 import { serveDashboard } from '../../src/dashboard/index.ts'
 import { defineQueue, defineTopic, typed } from '../../src/index.ts'
+import { reject } from '../monitoring/rejecting.ts'
 import { expect, gate, timed, until } from '../support/index.ts'
 import { bury, openBoard } from './board.ts'
 import { test } from './browser.ts'
@@ -216,6 +217,23 @@ test('workers, schedules, topics and rejected items can be seen and acted on', a
   await press(page, 'Remove')
   await confirm(page, 'Remove')
   await sees(page, 'Nothing rejected')
+})
+
+test(`all of an inbox's rejected items are retried or removed at once`, async ({ page, rail, redis, prefix }) => {
+  for (const list of [`${prefix}-a`, `${prefix}-b`]) await reject(rail, redis, list, ['one', 'two'])
+  await page.goto(`${(await openBoard(rail)).base}/inboxes?inbox=${prefix}-a`)
+  await press(page, 'Retry all')
+  await sees(page, 'Retry all 2 rejected items?')
+  await confirm(page, 'Retry')
+  await sees(page, 'Pushed 2 items onto the list again.')
+  await page.getByRole('link', { name: `${prefix}-b` }).click()
+  await press(page, 'Remove all')
+  await confirm(page, 'Remove')
+  await sees(page, 'Removed 2 items.')
+  expect(await rail.admin.inboxes()).toMatchObject([
+    { waiting: 2, rejected: 0 },
+    { waiting: 0, rejected: 0 },
+  ])
 })
 
 test('removing unread events by search says why they stay', async ({ page, rail }) => {

@@ -18,7 +18,10 @@ test('rejected items are a finding until they are gone, and a backlog is a metri
   await server.call('LPUSH', 'jobs', '1', '2', '3')
 
   expect((await rail.admin.health()).findings).toStrictEqual([
-    { code: 'dead-letters', message: expect.stringMatching(/^The inbox 'jobs' has rejected 2 items\. See why/) },
+    {
+      code: 'dead-letters',
+      message: expect.stringMatching(/^The inbox 'jobs' has rejected 2 items\. See why.*--remove-all/),
+    },
   ])
   expect((await rail.admin.metrics()).split('\n')).toEqual(
     expect.arrayContaining([
@@ -28,7 +31,7 @@ test('rejected items are a finding until they are gone, and a backlog is a metri
       'ticketrail_finding{queue="jobs",code="dead-letters"} 0',
     ]),
   )
-  for (const { id } of (await rail.admin.rejected('jobs')).items) await rail.admin.removeRejected('jobs', id)
+  await rail.admin.removeRejected('jobs', { all: true })
   expect(await rail.admin.health()).toEqual({ ok: true, findings: [] })
 })
 

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact'
 import type { InboxInfo } from '../../src/admin/inboxes.ts'
 import type { RejectedView } from '../../src/dashboard/views.ts'
+import { plural } from '../../src/model/counts.ts'
 import { post, readOnly } from '../api.ts'
 import { size } from '../format.ts'
 import { Action } from '../parts/action.tsx'
@@ -50,7 +51,11 @@ export function InboxesPage({ query }: { query: URLSearchParams }): VNode {
                   ]}
                 />
               </Card>
-              <Rejected inbox={chosen} cursor={query.get('cursor') || undefined} />
+              <Rejected
+                inbox={chosen}
+                count={inboxes.find(({ name }) => name === chosen)?.rejected ?? 0}
+                cursor={query.get('cursor') || undefined}
+              />
             </>
           )
         }}
@@ -61,7 +66,37 @@ export function InboxesPage({ query }: { query: URLSearchParams }): VNode {
 
 const GONE = 'Nothing changed: the item is no longer there.'
 
-function Rejected({ inbox, cursor }: { inbox: string; cursor?: string }): VNode {
+function AllActions({ inbox, count }: { inbox: string; count: number }): VNode {
+  const which = `${count > 1 ? 'all ' : ''}${plural(count, 'rejected item')}`
+  const retry = async (): Promise<string> => {
+    const { retried } = await post<{ retried: number }>('/rejected/retry', { inbox, all: true })
+    return `Pushed ${plural(retried, 'item')} onto the list again.`
+  }
+  const remove = async (): Promise<string> => {
+    const { removed } = await post<{ removed: number }>('/rejected/remove', { inbox, all: true })
+    return `Removed ${plural(removed, 'item')}.`
+  }
+  const again = `They go back into ${inbox}. One that is still wrong is rejected again.`
+  return (
+    <>
+      <Action
+        label="Retry all"
+        icon="retry"
+        confirm={{ title: `Retry ${which}?`, body: again, verb: 'Retry' }}
+        run={retry}
+      />
+      <Action
+        label="Remove all"
+        icon="remove"
+        danger
+        confirm={{ title: `Remove ${which}?`, body: `They are deleted from ${inbox} for good.`, verb: 'Remove' }}
+        run={remove}
+      />
+    </>
+  )
+}
+
+function Rejected({ inbox, count, cursor }: { inbox: string; count: number; cursor?: string }): VNode {
   const found = usePoll<{ items: RejectedView[]; cursor?: string }>(withQuery('/rejected', { inbox, cursor }), {
     hold: isAiming,
   })
@@ -72,7 +107,7 @@ function Rejected({ inbox, cursor }: { inbox: string; cursor?: string }): VNode 
   const remove = async (id: string): Promise<string> =>
     (await post<{ removed: boolean }>('/rejected/remove', { inbox, id })).removed ? 'Removed the item.' : GONE
   return (
-    <Card title="Rejected items" note={`from ${inbox}`}>
+    <Card title="Rejected items" note={`from ${inbox}`} tools={count > 0 && <AllActions inbox={inbox} count={count} />}>
       <Loaded from={found}>
         {({ items, cursor: next }) => (
           <>

@@ -14,5 +14,8 @@ export function rejectedItems(inboxes: InboxInfo[]): string | undefined {
     .map(({ name, rejected }) => `The inbox ${show(name)} has rejected ${plural(rejected, 'item')}.`)
   if (counts.length === 0) return undefined
   const named = counts.length > MAX_NAMED ? [...counts.slice(0, MAX_NAMED), 'So have others.'] : counts
-  return `${named.join(' ')} See why (admin.rejected, or ticketrail rejected), then retry or remove each.`
+  return (
+    `${named.join(' ')} See why (ticketrail rejected <inbox>), then retry or remove them all: add --retry-all or ` +
+    '--remove-all, or give { all: true } to admin.retryRejected or admin.removeRejected.'
+  )
 }

@@ -6,7 +6,16 @@ import type { JobState } from '../../model/states.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
 import { EXIT_FAILED, EXIT_NO, reportFailure, usageError } from '../failure.ts'
-import { examples, type JsonFlag, jsonFlag, noSuchJob, searchFlag, signatureFlag, stateFlag } from '../flags.ts'
+import {
+  examples,
+  type JsonFlag,
+  jsonFlag,
+  noSuchJob,
+  searchFlag,
+  signatureFlag,
+  stateFlag,
+  yesFlag,
+} from '../flags.ts'
 import { confirm } from '../terminal/confirm.ts'
 import { answer, note } from '../terminal/output.ts'
 import { withProgress } from '../terminal/progress.ts'
@@ -40,7 +49,7 @@ export function addBulkCommands(program: Command): void {
   selecting('remove')
     .description('Delete jobs, by default among the dead.')
     .addOption(stateFlag('the state to remove from'))
-    .option('-y, --yes', 'do not ask first')
+    .addOption(yesFlag())
     .addHelpText(
       'after',
       examples('remove emails <id>', 'remove emails --all', 'remove emails --state waiting --search example.org --yes'),

@@ -1,13 +1,23 @@
 #!lua flags=allow-oom
--- Deletes a rejected inbox item, and if a list is named, pushes it there again.
--- ARGV: clock, ticket, the item's id, the list's key or ''.
--- Reply: '1' if there was such an item, or else ''.
+-- Deletes the oldest of an inbox's rejected items in a range of ids, as many as one pass may take. If a list is named,
+-- it pushes them there again, in the order that they came.
+-- ARGV: clock, ticket, the first id, the last id, the list's key or ''.
+-- Reply: how many it took.
+
+local REJECTED = require('call').base .. 'rejected'
+local MAX_ITEMS, MAX_BYTES = 500, 2 * 1024 * 1024
+local first, last, list = ARGV[3], ARGV[4], ARGV[5]
 
 return require('receipts').once(ARGV[2], function()
-  local key, id = require('call').base .. 'rejected', ARGV[3]
-  local entry = redis.call('XRANGE', key, id, id)[1]
-  if not entry then return '' end
-  if ARGV[4] ~= '' then redis.call('LPUSH', ARGV[4], entry[2][4]) end
-  redis.call('XDEL', key, id)
-  return '1'
+  local taken, bytes = 0, 0
+  while taken < MAX_ITEMS and bytes < MAX_BYTES do
+    -- One at a time, since an item's size is known only once it has been read.
+    local entry = redis.call('XRANGE', REJECTED, first, last, 'COUNT', 1)[1]
+    if not entry then break end
+    local item = entry[2][4]
+    if list ~= '' then redis.call('LPUSH', list, item) end
+    redis.call('XDEL', REJECTED, entry[1])
+    taken, bytes = taken + 1, bytes + #item
+  end
+  return tostring(taken)
 end)
