@@ -7,10 +7,21 @@ import { basename } from 'node:path'
 
 const LUA = 'src/redis/lua'
 
+/** Fields that only make a table's constructor reserve space. To grow a table costs more than a server's command does. */
+function room(fields: number): string {
+  return '_=nil,'.repeat(fields)
+}
+
+/** A module's table is made with room for its functions. */
+function presized(name: string, code: string): string {
+  const functions = code.split(`\nfunction ${name}.`).length - 1
+  return code.replace(`local ${name} = {`, (opening) => opening + room(functions))
+}
+
 /** One function holds every module, since a function for each would have to be created anew on every call. */
 function loaderOf(modules: Map<string, string>): string {
-  const branches = Array.from(modules, ([name, code]) => `if name == '${name}' then\n${code}\nend`)
-  return `local loaded, require = {}
+  const branches = Array.from(modules, ([name, code]) => `if name == '${name}' then\n${presized(name, code)}\nend`)
+  return `local loaded, require = {${room(8)}}
 local function evaluate(name)
 ${branches.join('\n')}
 end

@@ -38,6 +38,7 @@ export const core: Group = {
     },
     {
       name: 'enqueue-1',
+      rounds: 9,
       sides: against([...PEERS, 'bare-list'], throughput(['enqueue'], { produce: byCallers(1) })),
       figures: [rate('Enqueue, one at a time', 1.1)],
     },

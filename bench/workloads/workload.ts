@@ -35,7 +35,7 @@ export interface Workload {
   sides: Side[]
   figures: Figure[]
   conditions?: Conditions
-  /** Unless `--rounds` says otherwise. Default 3. One is enough for what is steady, and a p99 needs more. */
+  /** Unless `--rounds` says otherwise. Default 3. One is enough for what is steady; a p99 or a small lead needs more. */
   rounds?: number
 }
 

@@ -102,8 +102,9 @@ export class Connection {
         link: undefined,
         lastLink: undefined,
       }
-      this.#deadlines.add(call)
       void this.#deliver(key, send, call)
+      // With a link at hand the call has gone by now, and the server works while the books are kept.
+      if (!call.isOver) this.#deadlines.add(call)
     }) as Promise<T>
   }
 

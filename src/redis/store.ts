@@ -1,3 +1,4 @@
+import { MINUTE } from '../model/duration.ts'
 import { newId } from '../model/ids.ts'
 import { type CallOptions, Connection, type ConnectionOptions } from './connection.ts'
 import { Keys } from './keys.ts'
@@ -15,7 +16,11 @@ export interface ScriptOptions extends CallOptions {
   beforeSend?: () => void
 }
 
-const MAX_FINISHED_RECEIPTS = 1000
+/** A receipt outlasts its call's deadline by this much, since a copy of the call may still be on its way. */
+const RECEIPT_MARGIN = 10 * MINUTE
+// The receipts that one call deletes. Deleting one at a time would take a tenth of a lone enqueue's script.
+const FEWEST_FINISHED = 4
+const MOST_FINISHED = 1000
 
 /** One prefix of one server, Sentinel group or Cluster. The other files of this folder give it its verbs. */
 export class Store {
@@ -69,8 +74,7 @@ export class Store {
     options?: Pick<ScriptOptions, 'confirm' | 'deadline' | 'patient' | 'beforeSend'>,
   ): Promise<string> {
     const receipt = newId()
-    const finished = this.#finished.get(base)?.splice(0, MAX_FINISHED_RECEIPTS) ?? []
-    args[0] = `${receipt} ${this.connection.callTimeout} ${finished.join(',')}`
+    args[0] = `${receipt} ${this.connection.callTimeout + RECEIPT_MARGIN} ${this.#takeFinished(base)}`
     let wasResent = false
     const answer = await this.run<string>(script, base, args, {
       confirm: options?.confirm ?? true,
@@ -88,6 +92,13 @@ export class Store {
     const finished = this.#finished.get(base)
     if (finished) finished.push(receipt)
     else this.#finished.set(base, [receipt])
+  }
+
+  /** As lua/lib/once.lua reads them. */
+  #takeFinished(base: string): string {
+    const finished = this.#finished.get(base)
+    if (!finished) return 'first'
+    return finished.length < FEWEST_FINISHED ? '' : finished.splice(0, MOST_FINISHED).join(',')
   }
 }
 

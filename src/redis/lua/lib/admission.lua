@@ -4,30 +4,8 @@
 
 local call = require('call')
 local queue = require('queue')
-local state = queue.state
-local WORTH_BUNDLING = 8
+local state, stamp = queue.state, queue.stamp()
 local admission = {}
-
--- Rises with every call, even when the server's clock steps back. Ids keep the order within a call.
-state.stamp = math.max(call.now, state.stamp + 1)
-local stamp = string.format('%016d', state.stamp)
-
--- Adds the jobs in ARGV[first..last], whose options are their traits as they stand. Their ids must rise.
-function admission.addPlain(first, last)
-  -- Copies of the arguments have the right size from the start.
-  local count = (last - first + 1) / 2
-  local fields, ids = { unpack(ARGV, first, last) }, { unpack(ARGV, 1, count) }
-  for at = 1, count do ids[at], fields[2 * at] = fields[2 * at - 1], stamp .. fields[2 * at] end
-  redis.call('HSET', call.base .. 'jobs', unpack(fields))
-  if count >= WORTH_BUNDLING then
-    require('bundles').add(ids, stamp)
-  else
-    for at = 1, count do fields[2 * at - 1], fields[2 * at] = stamp, ids[at] end
-    require('waiting').add(0, fields)
-  end
-  state.enqueued = state.enqueued + count
-  queue.hasNews = true
-end
 
 -- Returns the job, and when it is due if that is not now.
 function admission.parse(id, text, sentAt)

@@ -24,15 +24,16 @@ function bundles.surplus()
   return tonumber(redis.call('GET', BUNDLED)) or 0
 end
 
-function bundles.add(ids, stamp)
+-- Adds the first `size` of the ids.
+function bundles.add(ids, size, stamp)
   local members = {}
-  for first = 1, #ids, SIZE do
+  for first = 1, size, SIZE do
     members[#members + 1] = stamp
-    members[#members + 1] = table.concat(ids, ',', first, math.min(first + SIZE - 1, #ids))
+    members[#members + 1] = table.concat(ids, ',', first, math.min(first + SIZE - 1, size))
   end
-  require('waiting').add(0, members)
+  redis.call('ZADD', WAITING, unpack(members))
   state.hasBundles = true
-  count(#ids - #members / 2)
+  count(size - #members / 2)
 end
 
 -- Puts back what a claim leaves of a bundle. Returns how many members that made.

@@ -41,7 +41,7 @@ local function promoteJobs(due)
       plain[size + 1], plain[size + 2] = due[index * 2], ids[index]
     end
   end
-  if #plain > 0 then require('waiting').add(0, plain) end
+  if #plain > 0 then redis.call('ZADD', require('waiting').key(0), unpack(plain)) end
   queue.hasNews = true
 end
 

@@ -35,7 +35,7 @@ return function(settings, first, answer)
   end
   local isPlain = settings.plain and room >= (#ARGV - first + 1) / 2 and not (relay and relay.hasAny())
   if isPlain and (not settings.keys or require('keys').takeAll(settings.keys, first)) then
-    require('admission').addPlain(first, #ARGV)
+    require('plain')(first, #ARGV)
     for at = first, relay and #ARGV or 0, 2 do relay.add(ARGV[at]) end
   else
     for at = first, #ARGV - (settings.large or 0), 2 do

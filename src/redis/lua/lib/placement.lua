@@ -10,7 +10,7 @@ function placement.makeReady(job, readyAt, atFront)
   local priority = job.traits.priority or 0
   if job.traits.group then return require('groups').add(job, readyAt, atFront) end
   if priority ~= 0 then require('priorities').add(priority) end
-  require('waiting').add(priority, { readyAt, job.id })
+  redis.call('ZADD', require('waiting').key(priority), readyAt, job.id)
   queue.hasNews = true
 end
 

@@ -17,6 +17,12 @@ function queue.count(counter, amount)
   state[counter] = (state[counter] or 0) + amount
 end
 
+-- The enqueue time of new jobs. It rises each time, even when the server's clock steps back. Ids order the jobs that share one.
+function queue.stamp()
+  state.stamp = math.max(call.now, state.stamp + 1)
+  return string.format('%016d', state.stamp)
+end
+
 -- A worker's own options during its exchange; at other times, those last declared.
 function queue.policy()
   policy = policy or cjson.decode(queue.held and redis.call('HGET', queue.held, 'policy') or redis.call('GET', call.base .. 'policy') or '{}')
@@ -31,6 +37,8 @@ end
 
 function queue.beginChange()
   if not packed then require('hints').rebuild() end
+  -- If the set was deleted from outside, its bundles no longer count.
+  if state.hasBundles and redis.call('EXISTS', call.base .. 'waiting') == 0 then require('bundles').forget() end
   local minute = math.floor(call.ms / 60000)
   if state.minute ~= minute then
     state.minute = minute

@@ -9,14 +9,6 @@ function waiting.key(priority)
   return priority == 0 and base .. 'waiting' or base .. 'waiting:' .. priority
 end
 
--- `members` are scores and ids.
-function waiting.add(priority, members)
-  local key = waiting.key(priority)
-  -- If the set was deleted from outside, its bundles no longer count.
-  if priority == 0 and state.hasBundles and redis.call('EXISTS', key) == 0 then require('bundles').forget() end
-  redis.call('ZADD', key, unpack(members))
-end
-
 -- Takes the first `count` ids, and says whether any are left.
 function waiting.pop(priority, count)
   if priority == 0 and state.hasBundles then return require('bundles').pop(count) end

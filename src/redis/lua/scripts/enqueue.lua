@@ -16,7 +16,7 @@ local FIRST = 4
 return require('change')(function()
   local answer = { isNew = queue.isNew or nil }
   if ARGV[3] == '' then
-    require('admission').addPlain(FIRST, #ARGV)
+    require('plain')(FIRST, #ARGV)
   else
     require('intake')(cjson.decode(ARGV[3]), FIRST, answer)
   end

@@ -27,21 +27,6 @@ local function reply(ids, found, more, wakeAt, claimedAt)
   return { head, ids, unpack(found) }
 end
 
--- The reply was lost: the same claim and the same refusals again.
-local function replay(refused)
-  local claim = redis.call('HGET', queue.held, token)
-  local ids, found = {}, {}
-  for _, id in ipairs(require('split')(claim and string.sub(claim, 14) or '')) do
-    local record = redis.call('HGET', base .. 'jobs', id)
-    if record then ids[#ids + 1], found[#found + 1] = id, record end
-  end
-  notices.refused = refused ~= '' and refused or nil
-  local claimedAt = claim and string.sub(claim, 1, 13) or nil
-  notices.replayed, notices.lateMs = true, claimedAt and call.ms - claimedAt
-  queue.save()
-  return reply(table.concat(ids, ','), found, true, nil, claimedAt)
-end
-
 if extras.join then require('upkeep').join(epoch, extras.join) end
 queue.held = base .. 'held:' .. epoch
 local fields = { 'worker', lane }
@@ -51,7 +36,10 @@ if not values[1] then return nil end
 queue.beginChange()
 if values[2] then
   local latest, refused = string.match(values[2], '(%d+) ?(.*)')
-  if tonumber(latest) >= tonumber(token) then return replay(refused) end
+  if tonumber(latest) >= tonumber(token) then
+    local ids, found, claimedAt = require('replay')(token, refused, notices)
+    return reply(ids, found, true, nil, claimedAt)
+  end
 end
 
 local writes = { lane, token }

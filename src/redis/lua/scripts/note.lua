@@ -5,7 +5,7 @@
 
 local KEPT_LOGS, MAX_STEPS, MAX_STEP_BYTES = 200, 1000, 8 * 1024 * 1024
 
-return require('receipts').once(ARGV[2], function()
+return require('once')(function()
   local held, records, notes = require('held'), require('records'), require('notes')
   local claim = redis.call('HGET', held.key(ARGV[3]), ARGV[4])
   local job = claim and held.contains(string.sub(claim, 14), ARGV[5]) and records.load(ARGV[5])

@@ -26,7 +26,7 @@ local function claimKey(options, id)
   return id
 end
 
-return require('receipts').once(ARGV[2], function()
+return require('once')(function()
   local events, keepMs = string.match(ARGV[3], '(%d+) (%d+)')
   state.keep, state.ms = { events = tonumber(events), ['for'] = tonumber(keepMs) }, math.max(state.ms, call.ms)
   local answer = { ms = state.ms, first = state.published + 1, isNew = topic.isNew }

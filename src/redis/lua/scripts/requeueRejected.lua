@@ -8,7 +8,7 @@ local REJECTED = require('call').base .. 'rejected'
 local MAX_ITEMS, MAX_BYTES = 500, 2 * 1024 * 1024
 local first, last, list = ARGV[3], ARGV[4], ARGV[5]
 
-return require('receipts').once(ARGV[2], function()
+return require('once')(function()
   local taken, bytes = 0, 0
   while taken < MAX_ITEMS and bytes < MAX_BYTES do
     -- One at a time, since an item's size is known only once it has been read.
