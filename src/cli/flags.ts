@@ -11,6 +11,11 @@ export interface JsonFlag {
   json?: boolean
 }
 
+/** Of a command that takes one job, by its id or its key. */
+export interface JobFlags extends JsonFlag {
+  key?: string
+}
+
 export function flag(flags: string, description: string, rule: check.Rule<unknown>): Option {
   const option = new Option(flags, description)
   return option.argParser((text) => rule(text, option.long!))

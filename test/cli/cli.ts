@@ -3,7 +3,8 @@ import { mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { defineQueue, PermanentError, type Rail } from '../../src/index.ts'
+import type { Rail } from '../../src/index.ts'
+import { bury as buryItems } from '../dashboard/board.ts'
 import { test as base, until } from '../support/index.ts'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
@@ -17,7 +18,7 @@ interface RunOptions {
 }
 
 /** The built executable, as a child process. */
-export class Run {
+class Run {
   stdout = ''
   stderr = ''
   code: number | string | undefined
@@ -101,17 +102,7 @@ export const test = base.extend<Fixtures>({
 })
 
 /** Makes a dead job for each error message, which is also its data. Gives their ids. */
-export async function bury(rail: Rail, name: string, messages: string[]) {
-  const queue = defineQueue<string>(name)
-  const jobs = await rail.enqueueMany(
-    queue,
-    messages.map((data) => ({ data })),
-  )
-  const worker = rail.work(queue.handle((job) => Promise.reject(new PermanentError(job.data))))
-  await until(async () => (await rail.admin.stats(queue)).dead === messages.length)
-  await worker.stop()
-  return jobs.map(({ id }) => id)
-}
+export const bury = (rail: Rail, name: string, messages: string[]) => buryItems(rail, name, messages, String)
 
 export async function waitingData(rail: Rail, queue: string) {
   const data: unknown[] = []

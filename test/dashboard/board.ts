@@ -40,7 +40,7 @@ export async function openBoard(rail: Rail, options: Partial<DashboardOptions> =
 }
 
 /** Makes one dead job of each item. */
-export async function bury(rail: Rail, name: string, items: object[], errorOf = (data: any): string => data.error) {
+export async function bury(rail: Rail, name: string, items: unknown[], errorOf = (data: any): string => data.error) {
   const queue = defineQueue(name)
   const added = await rail.enqueueMany(
     queue,

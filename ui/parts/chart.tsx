@@ -6,7 +6,7 @@ import { formatDuration } from '../../src/model/duration.ts'
 import { clock, compact } from '../format.ts'
 import { theme } from '../theme.ts'
 
-export interface Line {
+interface Line {
   label: string
   /** A colour variable of the theme. */
   colour: string

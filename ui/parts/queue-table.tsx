@@ -7,7 +7,7 @@ import { Link, queuePath } from '../router.tsx'
 import { Age, Badge, condition } from './health.tsx'
 import { Count, Table, type Column } from './table.tsx'
 
-export interface Activity {
+interface Activity {
   queue: string
   completed: number[]
   failedAttempts: number[]

@@ -7,7 +7,7 @@ import { readFailures } from '../../redis/operating.ts'
 import type { Store } from '../../redis/store.ts'
 import type { QueueStats } from '../stats.ts'
 import { errorKind } from './error-kind.ts'
-import { quoted } from './phrases.ts'
+import { quoted } from './quoted.ts'
 
 type Failure = Awaited<ReturnType<typeof readFailures>>[number]
 

@@ -5,7 +5,7 @@ import { formatDuration } from '../../model/duration.ts'
 import type { Store } from '../../redis/store.ts'
 import { listDeadGroups } from '../listing.ts'
 import type { QueueStats } from '../stats.ts'
-import { quoted } from './phrases.ts'
+import { quoted } from './quoted.ts'
 
 export function stranded(stats: QueueStats): string | undefined {
   if (stats.stranded === 0) return undefined

@@ -3,7 +3,7 @@ import { plural } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { Rail } from '../../rail.ts'
 import { withRail } from '../connection.ts'
-import { examples, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
+import { examples, type JobFlags, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
 import { answer } from '../terminal/output.ts'
 
 export function addControlCommands(program: Command): void {
@@ -23,12 +23,7 @@ export function addControlCommands(program: Command): void {
   onQueue('reconcile', `Write off a queue's unaccounted jobs.`, 'reconcile emails').action(withRail(reconcile))
 }
 
-async function cancel(
-  rail: Rail,
-  queue: string,
-  id: string | undefined,
-  flags: JsonFlag & { key?: string },
-): Promise<void> {
+async function cancel(rail: Rail, queue: string, id: string | undefined, flags: JobFlags): Promise<void> {
   const ref = jobRef(id, flags.key)
   if (!(await rail.admin.cancel(queue, ref))) throw noSuchJob(queue, ref, 'delayed, waiting or running job')
   answer(flags, { cancelled: true }, () => ['Cancelled the job.'])

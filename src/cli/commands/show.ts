@@ -4,7 +4,7 @@ import type { JobInfo } from '../../admin/views.ts'
 import { formatDuration } from '../../model/duration.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
-import { examples, jobRef, type JsonFlag, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
+import { examples, type JobFlags, jobRef, jsonFlag, keyFlag, noSuchJob } from '../flags.ts'
 import { answer, type Line, tagged } from '../terminal/output.ts'
 import { fields, table } from '../terminal/table.ts'
 import { errorLine, glimpse, moment } from '../terminal/words.ts'
@@ -23,12 +23,7 @@ export function addShowCommand(program: Command): void {
     .action(withRail(showJob))
 }
 
-async function showJob(
-  rail: Rail,
-  queue: string,
-  id: string | undefined,
-  flags: JsonFlag & { key?: string },
-): Promise<void> {
+async function showJob(rail: Rail, queue: string, id: string | undefined, flags: JobFlags): Promise<void> {
   const ref = jobRef(id, flags.key)
   await requireQueue(rail, queue)
   const job = await rail.admin.getJob(queue, ref)

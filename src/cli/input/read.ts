@@ -5,7 +5,7 @@ import { parseJson } from '../../model/json.ts'
 import { type Format, Splitter } from './split.ts'
 import type { Spool } from './spool.ts'
 
-export interface Source {
+interface Source {
   /** A path, or `-` for standard input. */
   file: string
   format?: Format | undefined

@@ -16,7 +16,7 @@ export interface Tally {
   unknown?: { jobs: number; fromLine: number; toLine: number; id: string }
 }
 
-export function doneCount({ skipped, enqueued, duplicates }: Tally): number {
+function doneCount({ skipped, enqueued, duplicates }: Tally): number {
   return skipped + enqueued + duplicates
 }
 

@@ -10,7 +10,7 @@ export interface Trouble {
   message: string
 }
 
-export interface Alert extends Trouble {
+interface Alert extends Trouble {
   status: 'started' | 'ended'
   at: Date
 }

@@ -6,7 +6,7 @@ const REDRAW_MS = 100
 const BAR_WIDTH = 24
 const CLEAR_LINE = '\r\x1b[K'
 
-export type OnProgress = (done: number, total?: number) => void
+type OnProgress = (done: number, total?: number) => void
 
 /** Shows how far `work` is, on a terminal's standard error, and takes the bar away when it ends. */
 export async function withProgress<T>(label: string, work: (onProgress: OnProgress) => Promise<T>): Promise<T> {

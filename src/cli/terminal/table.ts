@@ -3,7 +3,7 @@ import { formatNumber } from '../../model/counts.ts'
 import { printable } from '../../model/logger.ts'
 import type { Line, Style, Styled } from './output.ts'
 
-export interface Column<Row> {
+interface Column<Row> {
   title: string
   cell: (row: Row) => string | number | undefined
   style?: (row: Row) => Style | false
