@@ -3,11 +3,11 @@ import fc from 'fast-check'
 import { defineQueue, type Rail } from '../../src/index.ts'
 import { FIXED_KEYS } from '../features/fixed-keys.ts'
 import { expect, test, until } from '../support/index.ts'
+import { numbered, range, untilTotal } from '../support/jobs.ts'
 
 const jobs = defineQueue<number>('jobs')
-const items = (count: number) => Array.from({ length: count }, (_, data) => ({ data }))
 const enqueue = async (rail: Rail, count: number, queue = jobs) =>
-  (await rail.enqueueMany(queue, items(count))).map(({ id }) => id)
+  (await rail.enqueueMany(queue, numbered(count))).map(({ id }) => id)
 
 async function listWaiting(rail: Rail, queue: string, limit: number) {
   const ids: string[] = []
@@ -89,4 +89,31 @@ test.for(['state', 'bundled'])('all run after `%s` is deleted', async (key, { ra
   await worker.stop()
   expect(ran).toEqual(ids)
   await rail.admin.reconcile(jobs)
+})
+
+test('a job that is retried after the clock has stepped back hides none of a bundle', async ({ rail, openRail }) => {
+  const jobs = defineQueue<number>('jobs', { attempts: 1 })
+  const other = openRail()
+  // `rail` is connected and has declared the queue, and `other` has not, so the lone job is stored first.
+  await rail.cancel(jobs, { id: (await rail.enqueue(jobs, -2)).id })
+  // Two rails of one process draw on the same ids, so the lone job's id lies among the bundle's.
+  const calls = range(8).map((data) => other.enqueue(jobs, data))
+  const lone = rail.enqueue(jobs, -1)
+  calls.push(...range(8, 8).map((data) => other.enqueue(jobs, data)))
+  const ids = (await Promise.all(calls)).map(({ id }) => id)
+
+  const worker = rail.work(
+    jobs.handle(() => {
+      void worker.stop()
+      throw new Error('No')
+    }),
+    { concurrency: 1 },
+  )
+  await untilTotal(rail, jobs, 'died', 1)
+
+  rail.store.clockOffset = -5000
+  await rail.admin.retry(jobs, { id: (await lone).id })
+
+  const states = await Promise.all(ids.map(async (id) => (await rail.admin.getJob(jobs, { id }))?.state))
+  expect(states).toEqual(ids.map(() => 'waiting'))
 })

@@ -5,66 +5,85 @@ import { billing, BUNDLED, jobs, LARGE, replies, RICH } from './definitions.ts'
 
 const HOUR = 3_600_000
 
-test('data stored in format 1 opens whole, and every job in it runs', async ({ startServer, openRail }) => {
-  const { at, keys } = JSON.parse(readFileSync(new URL('format-1.json', import.meta.url), 'utf8'))
-  const { socket } = await startServer()
-  const redis = new Redis(socket)
-  for (const [key, dump] of Object.entries<string>(keys)) await redis.restore(key, 0, Buffer.from(dump, 'base64'))
-  redis.disconnect()
-  const rail = openRail({ url: socket, prefix: 'rail' })
-  rail.store.clockOffset = at - Date.now()
-  const { admin } = rail
+test.for([
+  { format: 1, bundled: [] },
+  { format: 2, bundled: BUNDLED },
+])(
+  'data stored in format $format opens whole, and every job in it runs',
+  async ({ format, bundled }, { startServer, openRail }) => {
+    const { at, keys } = JSON.parse(readFileSync(new URL(`format-${format}.json`, import.meta.url), 'utf8'))
+    const { socket } = await startServer()
+    const redis = new Redis(socket)
+    for (const [key, dump] of Object.entries<string>(keys)) await redis.restore(key, 0, Buffer.from(dump, 'base64'))
+    redis.disconnect()
+    const rail = openRail({ url: socket, prefix: 'rail' })
+    rail.store.clockOffset = at - Date.now()
+    const { admin } = rail
 
-  expect(await admin.queues()).toEqual(['jobs', 'orders/billing'])
-  expect(await admin.stats(jobs)).toMatchObject({ waiting: 25, delayed: 2, dead: 1, paused: true, unaccounted: 0 })
-  expect(await admin.stats(billing)).toMatchObject({ waiting: 1, unaccounted: 0 })
-  expect(await admin.getJob(jobs, { key: 'held' })).toMatchObject({
-    state: 'completed',
-    result: 'result',
-    logs: [{ text: 'a line' }],
-    steps: [{ name: 'first', result: 'recorded' }],
-  })
-  expect((await admin.listJobs(jobs, { state: 'cancelled' })).jobs).toMatchObject([{ data: 'cancelled' }])
-  expect(await admin.deadGroups(jobs)).toMatchObject([{ count: 1, example: { error: { message: 'for good' } } }])
-  expect((await admin.rejected('inbox')).items).toMatchObject([{ item: 'not JSON' }])
-  expect(await rail.enqueue(jobs, 'again', { key: 'held' })).toMatchObject({ duplicate: true })
+    expect(await admin.queues()).toEqual(['jobs', 'orders/billing'])
+    expect(await admin.stats(jobs)).toMatchObject({
+      waiting: 5 + bundled.length,
+      delayed: 2,
+      dead: 1,
+      paused: true,
+      unaccounted: 0,
+    })
+    expect(await admin.stats(billing)).toMatchObject({ waiting: 1, unaccounted: 0 })
+    expect(await admin.getJob(jobs, { key: 'held' })).toMatchObject({
+      state: 'completed',
+      result: 'result',
+      logs: [{ text: 'a line' }],
+      steps: [{ name: 'first', result: 'recorded' }],
+    })
+    expect((await admin.listJobs(jobs, { state: 'cancelled' })).jobs).toMatchObject([{ data: 'cancelled' }])
+    expect(await admin.deadGroups(jobs)).toMatchObject([{ count: 1, example: { error: { message: 'for good' } } }])
+    expect((await admin.rejected('inbox')).items).toMatchObject([{ item: 'not JSON' }])
+    expect(await rail.enqueue(jobs, 'again', { key: 'held' })).toMatchObject({ duplicate: true })
 
-  const ran: unknown[] = []
-  const stepped: unknown[] = []
-  await admin.retry(jobs, { all: true })
-  await admin.resume(jobs)
-  rail.store.clockOffset += 2 * HOUR
-  const record = (job: { data: unknown }) => void ran.push(job.data)
-  rail.work(
-    [
-      jobs.handle(async (job) => {
-        if ((await job.step('first', () => 'new')) === 'recorded') stepped.push(job.data)
-        record(job)
-      }),
-      billing.handle(record),
-      replies.handle((job) => void ran.push((job.data as { ok: boolean }).ok && 'reply')),
-    ],
-    { lease: 400 },
-  )
+    const ran: unknown[] = []
+    const stepped: unknown[] = []
+    await admin.retry(jobs, { all: true })
+    await admin.resume(jobs)
+    rail.store.clockOffset += 2 * HOUR
+    const record = (job: { data: unknown }) => void ran.push(job.data)
+    rail.work(
+      [
+        jobs.handle(async (job) => {
+          if ((await job.step('first', () => 'new')) === 'recorded') stepped.push(job.data)
+          record(job)
+        }),
+        billing.handle(record),
+        replies.handle((job) => void ran.push((job.data as { ok: boolean }).ok && 'reply')),
+      ],
+      { lease: 400 },
+    )
 
-  const expected = [
-    RICH,
-    LARGE,
-    ...BUNDLED,
-    'urgent',
-    'reply',
-    'delayed',
-    'tick',
-    'dead',
-    'retry',
-    'behind the retry',
-    'follower',
-    'event in flight',
-    'event unread',
-  ]
-  await until(() => ran.length >= expected.length)
-  expect(ran).toEqual(expect.arrayContaining(expected))
-  expect(ran).toHaveLength(expected.length)
-  expect(ran.indexOf('retry')).toBeLessThan(ran.indexOf('behind the retry'))
-  expect(new Set(stepped)).toEqual(new Set(['dead', 'retry']))
+    const expected = [
+      RICH,
+      LARGE,
+      ...bundled,
+      'urgent',
+      'reply',
+      'delayed',
+      'tick',
+      'dead',
+      'retry',
+      'behind the retry',
+      'follower',
+      'event in flight',
+      'event unread',
+    ]
+    await until(() => ran.length >= expected.length)
+    expect(ran).toEqual(expect.arrayContaining(expected))
+    expect(ran).toHaveLength(expected.length)
+    expect(ran.indexOf('retry')).toBeLessThan(ran.indexOf('behind the retry'))
+    expect(new Set(stepped)).toEqual(new Set(['dead', 'retry']))
+  },
+)
+
+test('a queue in a later format is refused', async ({ rail, redis, prefix, skipLedgerCheck }) => {
+  skipLedgerCheck()
+  await redis.eval(`redis.call('SET', KEYS[1], cmsgpack.pack({ format = 3 }))`, 1, `${prefix}:{jobs}:state`)
+  await expect(rail.enqueue(jobs, 'new')).rejects.toThrow(/format 3, which needs a newer Ticketrail/)
+  expect(await redis.exists(`${prefix}:{jobs}:jobs`)).toBe(0)
 })

@@ -1,5 +1,5 @@
 -- Plain jobs that arrive together wait together. A member of `waiting` may be a bundle: several ids, in their order and
--- with commas, scored by their records' stamp. No other member with that score lies between a bundle's first id and its last.
+-- with commas. Its score is their records' stamp and a half. All other scores are whole, so no job can sort into its midst.
 -- `bundled` is how many more jobs than members `waiting` has. `state.hasBundles` lasts until `waiting` is empty.
 
 local base = require('call').base
@@ -11,7 +11,11 @@ local SIZE = 16
 local SMALL_CLAIM = 4
 local bundles = {}
 
-local function count(change)
+local function scoreOf(stamp)
+  return stamp .. '.5'
+end
+
+local function addSurplus(change)
   if change ~= 0 and redis.call('INCRBY', BUNDLED, format('%d', change)) <= 0 then redis.call('DEL', BUNDLED) end
 end
 
@@ -26,14 +30,15 @@ end
 
 -- Adds the first `size` of the ids.
 function bundles.add(ids, size, stamp)
-  local members = {}
+  local members, score = {}, scoreOf(stamp)
   for first = 1, size, SIZE do
-    members[#members + 1] = stamp
+    members[#members + 1] = score
     members[#members + 1] = table.concat(ids, ',', first, math.min(first + SIZE - 1, size))
   end
   redis.call('ZADD', WAITING, unpack(members))
-  state.hasBundles = true
-  count(size - #members / 2)
+  -- A script that knows only format 1 would take a bundle for one id.
+  state.hasBundles, state.format = true, math.max(state.format, 2)
+  addSurplus(size - #members / 2)
 end
 
 -- Puts back what a claim leaves of a bundle. Returns how many members that made.
@@ -63,27 +68,26 @@ function bundles.pop(want)
   until more or isLast
 
   if used > 0 then redis.call('ZREMRANGEBYRANK', WAITING, '0', format('%d', used - 1)) end
-  if more then count(used - added - #ids) else bundles.forget() end
+  if more then addSurplus(used - added - #ids) else bundles.forget() end
   return ids, more
 end
 
 -- Returns the bundle that has the job, as { member, before, after }: the ids on either side of it.
 function bundles.find(job)
   -- A hyphen sorts just after a comma, and so after a bundle that starts with this id.
-  local rank = require('ranks').of(WAITING, job.stamp, job.id .. '-') - 1
+  local rank = require('ranks').of(WAITING, scoreOf(job.stamp), job.id .. '-') - 1
   local member = rank >= 0 and redis.call('ZRANGE', WAITING, rank, rank)[1] or ''
   local first, last = string.find(',' .. member .. ',', ',' .. job.id .. ',', 1, true)
   return first and { member = member, before = string.sub(member, 1, math.max(0, first - 2)), after = string.sub(member, last) }
 end
 
--- What is left becomes two members, so that the job could come back between them.
 function bundles.remove(job, bundle)
   redis.call('ZREM', WAITING, bundle.member)
   local added = 0
   for _, part in ipairs({ bundle.before, bundle.after }) do
-    if part ~= '' then added = added + redis.call('ZADD', WAITING, job.stamp, part) end
+    if part ~= '' then added = added + redis.call('ZADD', WAITING, scoreOf(job.stamp), part) end
   end
-  count(-added)
+  addSurplus(-added)
 end
 
 return bundles

@@ -2,11 +2,11 @@
 -- It is read once, changed as a table, and written once.
 
 local call = require('call')
-local FORMAT = 1
+local FORMAT = 2
 
 local packed = redis.call('GET', KEYS[1])
 local state = packed and cmsgpack.unpack(packed) or { format = FORMAT, enqueued = 0, running = 0, stamp = 0, kept = 0, keptBytes = 0 }
-if state.format ~= FORMAT then
+if state.format > FORMAT then
   error({ err = 'FORMAT this queue is stored in format ' .. state.format .. ', which needs a newer Ticketrail' })
 end
 
