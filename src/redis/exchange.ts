@@ -4,7 +4,7 @@ import type { ErrorInfo } from '../model/errors.ts'
 import type { StoredJob } from '../model/traits.ts'
 import * as scripts from './generated/scripts.ts'
 import { notesKey } from './keys.ts'
-import { parseRecord } from './record.ts'
+import { MILLISECOND_DIGITS, parseRecord } from './record.ts'
 import type { Store } from './store.ts'
 
 /** Plain jobs that completed, as lua/lib/settle.lua reads them. Lists have commas. */
@@ -108,7 +108,8 @@ function completionArguments({ count, bytes, starts, ids, groups, claims }: Comp
   const args = [String(count), String(bytes), starts, ids, groups.some(Boolean) ? JSON.stringify(groups) : '']
   for (let at = 0; at < claims.length; at++) {
     const { token, startedAt, before, after } = claims[at]!
-    args.push(token, startedAt + before, after && startedAt + after)
+    const time = String(startedAt).padStart(MILLISECOND_DIGITS, '0')
+    args.push(token, time + before, after && time + after)
   }
   return args
 }

@@ -1,7 +1,7 @@
 import { NO_TRAITS, type StoredJob, type Traits } from '../model/traits.ts'
 
 const STAMP_DIGITS = 16
-const MILLISECOND_DIGITS = 13
+export const MILLISECOND_DIGITS = 13
 const TAB = 9
 const ZERO = 48
 
