@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { RailError, toError } from '../model/errors.ts'
 import type { Logger } from '../model/logger.ts'
-import { ownFolder, SERVER_SOCKET } from './embedded/ownership.ts'
+import { outliveOrphan, ownFolder, SERVER_SOCKET } from './embedded/ownership.ts'
 import { findServer, type ServerProgram } from './embedded/program.ts'
 import { supervise, type Supervised } from './embedded/supervisor.ts'
 
@@ -44,18 +44,17 @@ export async function startEmbedded(folder: string, options: EmbeddedOptions = {
   let server: Promise<Supervised | undefined> = Promise.resolve(await launch(data, scratch, port))
   let isStopping = false
 
-  // Clients and the heartbeat's thread know the socket, so the next server has the same one.
   async function reviveAfterCrashes(): Promise<void> {
-    for (let current; (current = await server);) {
-      await Promise.all([current.ended, sleep(SHORTEST_LIFE, undefined, { ref: false })])
+    for (let problem = ''; ;) {
+      const current = await server
+      await Promise.all([current?.ended, sleep(SHORTEST_LIFE, undefined, { ref: false })])
       if (isStopping) return
-      logger?.warn(`The embedded server in ${data} has ended unexpectedly, and is started again.`)
-      server = mkdir(scratch, { mode: 0o700 })
-        .then(() => launch(data, scratch, port))
-        .catch((error: unknown) => {
-          logger?.error(toError(error).message)
-          return undefined
-        })
+      if (current) logger?.warn(`The embedded server in ${data} has ended unexpectedly, and is started again.`)
+      server = relaunch(data!, scratch, port).catch((error: unknown) => {
+        const { message } = toError(error)
+        if (current || message !== problem) logger?.error((problem = message))
+        return undefined
+      })
     }
   }
 
@@ -68,6 +67,15 @@ export async function startEmbedded(folder: string, options: EmbeddedOptions = {
       await (await server)?.stop()
     },
   }
+}
+
+/** Clients and the heartbeat's thread know the socket, so the next server has the same one. */
+async function relaunch(folder: string, scratch: string, port: number | undefined): Promise<Supervised> {
+  // A supervisor that was killed leaves its scratch directory, and for a moment its server.
+  await outliveOrphan(folder, join(scratch, SERVER_SOCKET))
+  await rm(scratch, { recursive: true, force: true })
+  await mkdir(scratch, { mode: 0o700 })
+  return launch(folder, scratch, port)
 }
 
 /** With no `folder`, nothing is kept. When the server has ended, the folder is free and `scratch` has gone. */

@@ -35,7 +35,7 @@ async function isListening(path: string): Promise<boolean> {
 }
 
 /** The server of an owner that has just been killed may still be writing its last bytes. */
-async function outliveOrphan(folder: string, socket: string): Promise<void> {
+export async function outliveOrphan(folder: string, socket: string): Promise<void> {
   const deadline = performance.now() + ORPHAN_WAIT
   while (await isListening(socket)) {
     if (performance.now() > deadline) {
