@@ -7,7 +7,7 @@ export interface RailQueue extends Queue {
   definition: QueueDefinition<Payload>
 }
 
-export async function openRail(port: number): Promise<Rail> {
+async function openRail(port: number): Promise<Rail> {
   const rail = connect(`redis://${HOST}:${port}`)
   await rail.ping()
   return rail

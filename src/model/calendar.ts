@@ -110,7 +110,7 @@ export interface TickPlan {
   catchUpUntil?: number
 }
 
-export const MAX_CATCH_UP = 1000
+const MAX_CATCH_UP = 1000
 // Beyond this many, a pattern's skipped ticks are estimated.
 const MAX_COUNTED = 1000
 // A tick this late was missed, even if a worker was up.

@@ -44,8 +44,7 @@ interface Call extends Timed {
   problem: Error | undefined
   /** The link that owes it a reply. */
   link: Link | undefined
-  /** The link that owed it one at its deadline. */
-  lastLink: Link | undefined
+  linkAtDeadline: Link | undefined
 }
 
 const LOOK_AGAIN = 250
@@ -80,6 +79,11 @@ export class Connection {
     return this.#links?.target.kind === 'cluster'
   }
 
+  /** The name of the server that has the key, as far as is known. */
+  serverOf(key: string): string | undefined {
+    return this.#links?.routeOf(key)?.name
+  }
+
   links(): Promise<Links> {
     // Finding the target may start an embedded server, which nothing would stop.
     if (this.#isClosed) return Promise.reject(closedError())
@@ -100,7 +104,7 @@ export class Connection {
         copies: 0,
         problem: undefined,
         link: undefined,
-        lastLink: undefined,
+        linkAtDeadline: undefined,
       }
       void this.#deliver(key, send, call)
       // With a link at hand the call has gone by now, and the server works while the books are kept.
@@ -168,8 +172,9 @@ export class Connection {
   }
 
   #onLate(call: Call): void {
-    call.lastLink ??= call.link
-    if (call.options.patient && call.link && call.link === call.lastLink) call.deadline = performance.now() + LOOK_AGAIN
+    call.linkAtDeadline ??= call.link
+    if (call.options.patient && call.link && call.link === call.linkAtDeadline)
+      call.deadline = performance.now() + LOOK_AGAIN
     else this.#fail(call, this.#lateError(call))
   }
 

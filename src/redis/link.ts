@@ -30,7 +30,7 @@ const OWN_RETRIES = {
 } satisfies ClientOptions
 
 const WATCH_TICKS = 10
-/** A link's leniency lasts this long. */
+/** A link's leniency is for a silence that begins this early in its life. */
 const YOUTH = 30_000
 // Leniency also delays the first try after an outage, and workers allow each other only seconds to come back.
 const MAX_LENIENCY = 3
@@ -60,7 +60,7 @@ export class Link {
   readonly #client: Redis
   readonly #silenceMs: number
   readonly #leniency: number
-  readonly #mayBeSlow: boolean
+  readonly #isSecondTry: boolean
   readonly #bornAt: number = performance.now()
   readonly #loaded = new Set<Script>()
   #watchdog: NodeJS.Timeout | undefined
@@ -68,14 +68,14 @@ export class Link {
 
   /**
    * A slow path looks like a dead one, and would be given up again and again. So when a link closes for silence,
-   * the next has twice its `leniency`, by which `silenceMs` is multiplied at first. It also leaves time for a large
+   * the next has twice its `leniency`, by which `silenceMs` is multiplied at first. It then also leaves time for a large
    * command to arrive, since a socket does not show how much of one has.
    */
   constructor(address: Address, options: ClientOptions, silenceMs: number, leniency: number) {
     this.address = address
     this.#silenceMs = silenceMs
     this.#leniency = Math.max(1, Math.min(leniency, MAX_LENIENCY, MAX_LENIENT_SILENCE / silenceMs))
-    this.#mayBeSlow = leniency > 1
+    this.#isSecondTry = leniency > 1
     const tls = address.tls || options.tls ? { tls: Object.assign({}, address.tls, options.tls) } : {}
     this.#client = new Redis({ ...options, ...address, ...tls, ...OWN_RETRIES, connectTimeout: 0 })
     this.closed = new Promise((resolve) => (this.#markClosed = resolve))
@@ -147,12 +147,14 @@ export class Link {
       const bytesRead = this.#client.stream?.bytesRead
       quietTicks = bytesRead === progress ? quietTicks + 1 : 0
       progress = bytesRead
-      const leniency = performance.now() - this.#bornAt < YOUTH ? this.#leniency : 1
-      const allowedMs = this.#silenceMs * leniency + (this.#mayBeSlow ? this.#uploadMs() : 0)
+      const quietMs = (quietTicks * this.#silenceMs) / WATCH_TICKS
+      const isLenient = this.#isSecondTry && performance.now() - quietMs - this.#bornAt < YOUTH
+      const leniency = isLenient ? this.#leniency : 1
+      const allowedMs = this.#silenceMs * leniency + (isLenient ? this.#uploadMs() : 0)
       if (this.#client.status === 'ready' && this.#client.commandQueue.length === 0) {
         clearInterval(this.#watchdog)
         this.#watchdog = undefined
-      } else if (quietTicks >= (WATCH_TICKS * allowedMs) / this.#silenceMs) {
+      } else if (quietMs >= allowedMs) {
         this.nextLeniency = 2 * leniency
         this.close(new Error(`The server sent nothing for ${allowedMs} ms`))
       }

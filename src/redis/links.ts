@@ -46,7 +46,7 @@ export class Links {
   /** The link for a key, if there is one that can be used at once. */
   ready(key: string): Link | undefined {
     if (this.target.kind === 'sentinel') this.#pollSentinel()
-    const route = this.#isStale ? undefined : this.#routeOf(key)
+    const route = this.#isStale ? undefined : this.routeOf(key)
     return route && this.#open.get(route.name)
   }
 
@@ -105,7 +105,7 @@ export class Links {
     if ([...this.#all.values()].some((key) => key !== undefined)) this.#findRoutes().catch(() => {})
   }
 
-  #routeOf(key: string): Route | undefined {
+  routeOf(key: string): Route | undefined {
     if (this.target.kind !== 'cluster') return this.#routes[0]
     if (this.#slots.size > 10_000) this.#slots.clear()
     const slot = this.#slots.get(key) ?? slotOf(key)
@@ -121,7 +121,7 @@ export class Links {
         this.#isStale = false
       })
     }
-    const route = this.#routeOf(key)
+    const route = this.routeOf(key)
     if (route) return route.address
     this.reroute()
     throw new Error('No node of the Cluster serves this slot')
@@ -136,7 +136,7 @@ export class Links {
         this.#isStale = false
         for (const { address } of former) this.leave(address)
         for (const [link, key] of this.#all) {
-          if (key !== undefined && this.#routeOf(key)?.name !== describeAddress(link.address)) link.close()
+          if (key !== undefined && this.routeOf(key)?.name !== describeAddress(link.address)) link.close()
         }
       })
       .finally(() => {

@@ -10,8 +10,9 @@ export interface Claim {
   ids: string | undefined
   /** The server's time. */
   readonly startedAt: number
-  /** Runs whose report the server has not yet answered, and their count. */
+  /** Runs whose report the server has not yet answered. */
   runs: ClaimedRun[]
+  /** Their count, which changes first. */
   unsettled: number
 }
 

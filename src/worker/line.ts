@@ -3,7 +3,7 @@ import { clearTimeout, setTimeout } from 'node:timers'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Handler } from '../model/definitions.ts'
 import { MAX_TIMER } from '../model/duration.ts'
-import { RailError, toError } from '../model/errors.ts'
+import { hasCode, RailError, toError } from '../model/errors.ts'
 import {
   exchange,
   type ExchangeReply,
@@ -63,8 +63,8 @@ export class Line {
   /** By `performance.now()`. */
   sweptAt = 0
   hasJoined = false
-  /** Its server gave no answer to the last call. */
-  isCutOff = false
+  /** Why its last call failed, if it did. */
+  failure: 'unanswered' | 'refused' | undefined = undefined
   /** The worker has stopped, and holds only runs that linger. The next sweep tells the server. */
   hasStopped = false
   /** Jobs that the server has given it. */
@@ -93,6 +93,10 @@ export class Line {
     this.runner = new Runner(owner, handler, this.base)
     this.#limits =
       (policy.globalConcurrency ?? policy.rate ?? policy.boostAfter) === undefined ? undefined : { limited: true }
+  }
+
+  get server(): string | undefined {
+    return this.#owner.store.connection.serverOf(this.base)
   }
 
   get canCall(): boolean {
@@ -225,7 +229,7 @@ export class Line {
         if (owner.isOver) break
         owner.onError(toError(error))
         // The worker's other queues may be on servers that are up.
-        this.isCutOff = true
+        this.failure = hasCode(error, 'NOT_SENT', 'OUTCOME_UNKNOWN', 'TIMEOUT') ? 'unanswered' : 'refused'
         this.reserved -= request.want
         request.want = 0
         owner.onChange()
@@ -258,7 +262,7 @@ export class Line {
   ): void {
     const { notices } = reply
     this.hasJoined = true
-    this.isCutOff = false
+    this.failure = undefined
     this.hasSuspects = notices?.suspects === true
     const hasUntriedSuspects = this.hasSuspects && request.extras?.suspect === undefined
     const couldTakeSuspect = hasUntriedSuspects && this.#owner.isSuspectPlaceFree()

@@ -38,10 +38,16 @@ function grant(line: Line, free: number, { concurrency }: Sharing): number {
   return slots
 }
 
-/** A later queue is asked only when each earlier one came back short and has sent no hint since, or is cut off. */
+/**
+ * A later queue is asked only when each earlier one came back short, and has sent no hint since. One whose server is
+ * silent holds up only the queues of that server, and one that is refused holds up none.
+ */
 function shareInOrder(lines: readonly Line[], free: number, sharing: Sharing): void {
+  const silent: Line['server'][] = []
   for (const line of lines) {
-    if (!line.hasWork || line.isCutOff || line.runner.running >= line.handler.concurrency) continue
+    if (line.failure === 'unanswered') silent.push(line.server)
+    if (line.failure || (silent.length > 0 && silent.includes(line.server))) continue
+    if (!line.hasWork || line.runner.running >= line.handler.concurrency) continue
     if (line.canCall) free -= grant(line, free, sharing)
     if (ownRoom(line) > 0 || line.reserved + line.want === 0) return
   }
