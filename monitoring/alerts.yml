@@ -53,7 +53,7 @@ groups:
           severity: warning
         annotations:
           summary: 'The inbox {{ $labels.inbox }} has rejected items'
-          description: '`ticketrail rejected` gives the reasons. Retry the items, or remove them.'
+          description: '`ticketrail rejected` gives the reasons. Then use its `--retry-all` or `--remove-all`.'
 
       # `resets` counts the times that a series fell. A list that is being drained falls, or is empty, now and then.
       - alert: TicketrailInboxStuck

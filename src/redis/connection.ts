@@ -47,6 +47,7 @@ interface Call extends Timed {
   linkAtDeadline: Link | undefined
 }
 
+/** A patient call that is overdue is looked at this often. */
 const LOOK_AGAIN = 250
 
 /** The pause before the next try, after `tries` have failed. */
@@ -115,6 +116,7 @@ export class Connection {
   close(): void {
     this.#isClosed = true
     for (const call of this.#deadlines.calls) this.#fail(call, closedError())
+    this.#deadlines.stop()
     this.#links?.close()
   }
 

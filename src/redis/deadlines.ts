@@ -29,6 +29,11 @@ export class Deadlines<Call extends Timed> {
     if (this.calls.size === 0) this.#timer?.unref()
   }
 
+  stop(): void {
+    clearTimeout(this.#timer)
+    this.#ringsAt = Infinity
+  }
+
   #arm(at: number): void {
     clearTimeout(this.#timer)
     this.#ringsAt = at
@@ -43,8 +48,7 @@ export class Deadlines<Call extends Timed> {
       if (call.deadline <= now) this.#onLate(call)
       if (call.deadline > now) soonest = Math.min(soonest, call.deadline)
     }
-    clearTimeout(this.#timer)
-    this.#ringsAt = Infinity
+    this.stop()
     if (soonest < Infinity) this.#arm(soonest)
   }
 }

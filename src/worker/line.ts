@@ -1,8 +1,6 @@
 import { performance } from 'node:perf_hooks'
-import { clearTimeout, setTimeout } from 'node:timers'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Handler } from '../model/definitions.ts'
-import { MAX_TIMER } from '../model/duration.ts'
 import { hasCode, RailError, toError } from '../model/errors.ts'
 import {
   exchange,
@@ -12,6 +10,7 @@ import {
   type Notices,
   type Reported,
 } from '../redis/exchange.ts'
+import { Alarm } from './alarm.ts'
 import type { ClaimedRun } from './claim.ts'
 import { lostError } from './notebook.ts'
 import { gather, handBack } from './reporting.ts'
@@ -76,14 +75,14 @@ export class Line {
   readonly #freeLanes = ['a', 'b']
   readonly #inFlight = new Map<string, number>()
   readonly #limits: Extras | undefined
+  // An alarm that is too early costs one call, whose reply sets the right one.
+  readonly #alarm = new Alarm(() => this.poke())
   #tokens = 0
   #hints = 0
   #mustCall = true
   #mustSweep = true
   #strays: Reported[] = []
   #timingsSentAt = -Infinity
-  #alarm: NodeJS.Timeout | undefined
-  #alarmAt = Infinity
 
   constructor(owner: LineOwner, handler: Handler) {
     const { name, policy } = handler.source
@@ -179,7 +178,7 @@ export class Line {
   }
 
   close(): void {
-    clearTimeout(this.#alarm)
+    this.#alarm.stop()
     this.runner.close()
   }
 
@@ -228,8 +227,8 @@ export class Line {
       } catch (error) {
         if (owner.isOver) break
         owner.onError(toError(error))
-        // The worker's other queues may be on servers that are up.
         this.failure = hasCode(error, 'NOT_SENT', 'OUTCOME_UNKNOWN', 'TIMEOUT') ? 'unanswered' : 'refused'
+        // The worker's other queues may be on servers that are up.
         this.reserved -= request.want
         request.want = 0
         owner.onChange()
@@ -271,7 +270,7 @@ export class Line {
     this.hasWork = reply.more || hints !== this.#hints || couldTakeSuspect
     this.claimed += reply.jobs.length
     this.wakeAt = reply.wakeIn < 0 ? Infinity : reply.now + reply.wakeIn
-    this.#setAlarm(reply.wakeIn)
+    if (reply.wakeIn >= 0) this.#alarm.ringIn(reply.wakeIn)
     this.runner.settle(runs)
     if (runs.length > 0) this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])
     if (reply.jobs.length > 0) {
@@ -279,7 +278,7 @@ export class Line {
       this.runner.start(request.token, reply, this.#isTooLate(notices) ? 0 : this.#owner.roomFor(this), hasSuspect)
     } else if (this.#hasTimings) {
       // With no more jobs, no call may come to carry them.
-      this.#setAlarm(Math.max(0, this.#timingsSentAt + TIMINGS_EVERY - performance.now()))
+      this.#alarm.ringIn(this.#timingsSentAt + TIMINGS_EVERY - performance.now())
     }
     if (notices?.replayed) this.sweep()
     if (notices) this.#owner.onNotices(this, notices)
@@ -305,20 +304,5 @@ export class Line {
       this.#inFlight.has(token) ? [] : Array.from(ids, (id) => handBack(token, id, atMostOnce)),
     )
     if (this.#strays.length > 0) this.#mustCall = true
-  }
-
-  #setAlarm(wakeIn: number): void {
-    if (wakeIn < 0) return
-    if (wakeIn === 0) return this.poke()
-    const at = performance.now() + wakeIn
-    // An alarm that is too early costs one call, which sets the right one.
-    if (at >= this.#alarmAt - 1) return
-    clearTimeout(this.#alarm)
-    this.#alarmAt = at
-    const ring = (): void => {
-      this.#alarmAt = Infinity
-      this.poke()
-    }
-    this.#alarm = setTimeout(ring, Math.min(Math.ceil(wakeIn), MAX_TIMER)).unref()
   }
 }

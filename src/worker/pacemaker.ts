@@ -5,6 +5,9 @@ import type { Target } from '../redis/target.ts'
 import { source } from './generated/heartbeat-thread.ts'
 import { type Beating, type BeatReport, type HeartbeatSetup, runHeartbeat } from './heartbeat.ts'
 
+/** The thread makes little garbage, and would otherwise keep megabytes for it. */
+const SMALL_HEAP = { maxYoungGenerationSizeMb: 1 }
+
 /** The main thread's end of the heartbeat. */
 export class Pacemaker {
   readonly #setup: HeartbeatSetup
@@ -19,7 +22,12 @@ export class Pacemaker {
     this.#logger = logger
     this.#onReport = onReport
     try {
-      const thread = new Thread(source, { eval: true, workerData: this.#setup, execArgv: [] })
+      const thread = new Thread(source, {
+        eval: true,
+        workerData: this.#setup,
+        execArgv: [],
+        resourceLimits: SMALL_HEAP,
+      })
       this.#port = this.#attach(thread.on('error', (error) => this.#isStopped || (this.#port = this.#beatHere(error))))
     } catch (error) {
       this.#port = this.#beatHere(error)

@@ -106,7 +106,7 @@ tests:
           - exp_labels: { inbox: jobs, severity: warning }
             exp_annotations:
               summary: 'The inbox jobs has rejected items'
-              description: '`ticketrail rejected` gives the reasons. Retry the items, or remove them.'
+              description: '`ticketrail rejected` gives the reasons. Then use its `--retry-all` or `--remove-all`.'
 
   - name: TicketrailInboxStuck
     interval: 1m

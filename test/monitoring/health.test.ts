@@ -1,14 +1,16 @@
+import { MINUTE } from '../../src/model/duration.ts'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ongoingFailures } from '../../src/admin/health/failing.ts'
 import { defineQueue, defineTopic, PermanentError } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { codes, completed, expectCodes, items, messageOf, MINUTE, nextMinute } from './staging.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { codes, expectCodes, messageOf, nextMinute } from './staging.ts'
 
 const queue = defineQueue('jobs')
 
 test('a queue that has done 1,000 jobs and is idle has no finding', async ({ openRail, startServer }) => {
   const rail = openRail({ url: (await startServer({ appendonly: 'yes' })).url })
-  await rail.enqueueMany(queue, items(1000))
+  await rail.enqueueMany(queue, numbered(1000))
   const worker = rail.work(queue.handle(() => {}))
   await completed(rail, queue, 1000)
   expect(await rail.admin.stats(queue)).toMatchObject({ waiting: 0, running: 0, oldestWaitingMs: 0, workers: 1 })
@@ -34,7 +36,7 @@ describe('behind', () => {
     await until(async () => {
       const due = Math.floor((performance.now() - start) / 5) - sent
       sent += due
-      await rail.enqueueMany(slow, items(due))
+      await rail.enqueueMany(slow, numbered(due))
       const found = await codes(rail)
       const stats = await rail.admin.stats(slow)
       running.add(stats.running)
@@ -80,7 +82,7 @@ describe('behind', () => {
   ] as const)('with %j, names what holds it back', async ([options, cause], { rail }) => {
     const limited = defineQueue('limited', options)
     const hold = gate()
-    await rail.enqueueMany(limited, items(3, { group: 'g' }))
+    await rail.enqueueMany(limited, numbered(3, { group: 'g' }))
     rail.work(
       limited.handle(() => hold.wait()),
       { concurrency: 2 },
@@ -195,7 +197,7 @@ describe('no-worker', () => {
 describe('failing', () => {
   test('a bad deploy makes jobs throw, and then die', async ({ rail }) => {
     const charges = defineQueue('charges', { attempts: 2, backoff: '1m' })
-    await rail.enqueueMany(charges, items(500))
+    await rail.enqueueMany(charges, numbered(500))
     const good = rail.work(charges.handle(() => {}))
     await completed(rail, charges, 500)
     await good.stop()
@@ -204,7 +206,7 @@ describe('failing', () => {
       throw data === 0 ? new RangeError('rare') : new TypeError(`no card for user ${String(data)}`)
     })
     const bad = rail.work(broken)
-    await rail.enqueueMany(charges, items(10))
+    await rail.enqueueMany(charges, numbered(10))
     await until(async () => (await rail.admin.stats(charges)).delayed === 10)
     expect(await codes(rail)).toEqual(['failing'])
     expect(await messageOf(rail, 'failing')).toMatch(
@@ -222,7 +224,7 @@ describe('failing', () => {
     await stillBad.stop()
 
     rail.work(charges.handle(() => {}))
-    await rail.enqueueMany(charges, items(20))
+    await rail.enqueueMany(charges, numbered(20))
     await completed(rail, charges, 520)
     rail.store.clockOffset += 2000
     expect(await codes(rail)).toEqual(['dead-letters'])
@@ -235,7 +237,7 @@ describe('failing', () => {
     rail.work(
       queue.handle(() => (isFixed ? undefined : Promise.reject(new PermanentError('a\n\u001B[2J'.repeat(400))))),
     )
-    await rail.enqueueMany(queue, items(5))
+    await rail.enqueueMany(queue, numbered(5))
     await expectCodes(rail, 'dead-letters', 'failing')
     for (const { message } of (await rail.admin.health()).findings) expect(message).toMatch(/^\P{Cc}{50,450}$/u)
     isFixed = true
@@ -266,7 +268,7 @@ describe('failing', () => {
 
 test('data that is deleted behind its back is unaccounted', async ({ rail, redis, prefix }) => {
   rail.work(queue.handle(() => {}))
-  await rail.enqueueMany(queue, items(3, { delay: '1h' }))
+  await rail.enqueueMany(queue, numbered(3, { delay: '1h' }))
   await redis.del(`${prefix}:{jobs}:delayed`)
   expect(await codes(rail)).toEqual(['unaccounted'])
   await rail.admin.reconcile(queue)

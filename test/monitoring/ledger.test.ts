@@ -1,13 +1,14 @@
 import { defineQueue, defineTopic, PermanentError, type Rail } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { codes, completed, items, messageOf, nextMinute } from './staging.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { codes, messageOf, nextMinute } from './staging.ts'
 
 const queue = defineQueue('jobs', { keep: { completed: 4 } })
 const unaccounted = async (rail: Rail, name = 'jobs') => (await rail.admin.stats(name)).unaccounted
 
 /** 4 completed, 2 dead, 3 waiting, 5 urgent, 6 delayed and 7 in a group. */
 async function fill(rail: Rail) {
-  await rail.enqueueMany(queue, items(6))
+  await rail.enqueueMany(queue, numbered(6))
   const worker = rail.work(
     queue.handle(({ data }) => {
       if ((data as number) < 2) throw new PermanentError('no')
@@ -16,10 +17,10 @@ async function fill(rail: Rail) {
   await completed(rail, queue, 4)
   await worker.stop()
   const [plain] = await rail.enqueueMany(queue, [
-    ...items(3),
-    ...items(5, { priority: 9 }),
-    ...items(6, { delay: '30s' }),
-    ...items(7, { group: 'g' }),
+    ...numbered(3),
+    ...numbered(5, { priority: 9 }),
+    ...numbered(6, { delay: '30s' }),
+    ...numbered(7, { group: 'g' }),
   ])
   expect(await unaccounted(rail)).toBe(0)
   return plain!.id
@@ -28,7 +29,7 @@ async function fill(rail: Rail) {
 /** Runs all that is left, and enough more to turn the history over. */
 async function drain(rail: Rail) {
   rail.store.clockOffset += 60_000
-  await rail.enqueueMany(queue, items(10))
+  await rail.enqueueMany(queue, numbered(10))
   const worker = rail.work(queue.handle(() => {}))
   await until(async () => {
     const { waiting, running } = await rail.admin.stats(queue)
@@ -59,7 +60,7 @@ test('is 0 at every reading, under a load that uses every kind of place and endi
     for (let round = 0; round < 12; round++) {
       const sent = await rail.enqueueMany(
         busy,
-        items(400).map(({ data }) => ({ data, ...kinds(round, data) })),
+        numbered(400).map(({ data }) => ({ data, ...kinds(round, data) })),
       )
       await Promise.all(sent.slice(-6).map(({ id }) => rail.cancel(busy, { id })))
       if (round % 4 === 1) await rail.admin.retry(busy, { all: true })
@@ -142,7 +143,7 @@ describe('after a deletion by hand', () => {
   test('of one among very many groups, shows once its job is the oldest', async ({ rail, redis, prefix }) => {
     await rail.enqueueMany(
       queue,
-      items(1200).map(({ data }) => ({ data, group: `g${data % 600}` })),
+      numbered(1200).map(({ data }) => ({ data, group: `g${data % 600}` })),
     )
     await redis.del(`${prefix}:{jobs}:group:g0`, `${prefix}:{jobs}:group:g599`)
     expect(await rail.admin.reconcile(queue)).toBe(1)
@@ -158,7 +159,7 @@ describe('after a deletion by hand', () => {
     async (key, { rail, redis, prefix, skipLedgerCheck }) => {
       skipLedgerCheck()
       const hold = gate()
-      await rail.enqueueMany(queue, items(3))
+      await rail.enqueueMany(queue, numbered(3))
       rail.work(queue.handle(() => hold.wait()))
       await until(() => hold.arrivals === 3)
       await redis.del(await redis.keys(`${prefix}:{jobs}:${key}`))
@@ -176,13 +177,14 @@ describe('after a deletion by hand', () => {
     expect(await redis.del(`${prefix}:{jobs}:followers`)).toBe(1)
     expect(await rail.admin.reconcile(queue)).toBe(1)
     hold.open()
-    await completed(rail, queue, 1)
+    // Its key still names it, so it runs all the same.
+    await completed(rail, queue, 2)
   })
 
   test(`of a topic's stream, counts the unread events`, async ({ rail, redis, prefix }) => {
     const topic = defineTopic('orders')
     await rail.subscribe(topic.subscription('billing', { from: 'start' }))
-    await rail.publishMany(topic, items(5))
+    await rail.publishMany(topic, numbered(5))
     await redis.del(`${prefix}:{orders}:topic:events`)
     expect(await rail.admin.reconcile('orders/billing')).toBe(5)
   })

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
 import { defineQueue, defineTopic, PermanentError } from '../../src/index.ts'
 import { expect, test, until } from '../support/index.ts'
-import { items } from './staging.ts'
+import { numbered } from '../support/jobs.ts'
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url))
 const read = (relative: string) => readFileSync(path(`../../${relative}`), 'utf8')
@@ -21,13 +21,13 @@ const queue = defineQueue('jobs', { alertAfter: '90s' })
 
 test('gives the numbers of each queue and subscription, in text that promtool accepts', async ({ rail }) => {
   expectPromtoolToPass(['check', 'metrics'], await rail.admin.metrics())
-  await rail.enqueueMany(queue, [...items(4), ...items(2, { delay: '1h' })])
+  await rail.enqueueMany(queue, [...numbered(4), ...numbered(2, { delay: '1h' })])
   rail.store.clockOffset = 20_000
   rail.work(queue.handle(({ data }) => (data === 0 ? Promise.reject(new PermanentError('no')) : undefined)))
   await until(async () => (await rail.admin.timings(queue)).run.count === 4)
   const topic = defineTopic('orders')
   await rail.subscribe(topic.subscription('billing', { from: 'start' }))
-  await rail.publishMany(topic, items(7))
+  await rail.publishMany(topic, numbered(7))
 
   const text = await rail.admin.metrics()
   expectPromtoolToPass(['check', 'metrics'], text)

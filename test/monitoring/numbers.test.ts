@@ -1,14 +1,16 @@
+import { MINUTE } from '../../src/model/duration.ts'
 import { hostname } from 'node:os'
 import { defineQueue, defineTopic, type Rail } from '../../src/index.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
-import { completed, items, MINUTE, nextMinute } from './staging.ts'
+import { completed, numbered } from '../support/jobs.ts'
+import { nextMinute } from './staging.ts'
 
 const queue = defineQueue('jobs', { attempts: 1 })
 const about = (ms: number) => expect.toSatisfy((value: number) => value >= ms && value < ms + 5000, `about ${ms}`)
 
 describe('with no worker up', () => {
   test('an overdue delayed job is waiting, aged from its due time', async ({ rail }) => {
-    await rail.enqueueMany(queue, [...items(2, { delay: '1m' }), ...items(3, { delay: '1h' })])
+    await rail.enqueueMany(queue, [...numbered(2, { delay: '1m' }), ...numbered(3, { delay: '1h' })])
     expect(await rail.admin.stats(queue)).toMatchObject({ waiting: 0, delayed: 5, oldestWaitingMs: 0, workers: 0 })
     rail.store.clockOffset = 11 * MINUTE
     expect(await rail.admin.stats(queue)).toMatchObject({ waiting: 2, delayed: 3, oldestWaitingMs: about(10 * MINUTE) })
@@ -27,7 +29,7 @@ describe('with no worker up', () => {
   test(`a subscription's unread events are waiting`, async ({ rail }) => {
     const topic = defineTopic('orders')
     await rail.subscribe(topic.subscription('billing', { from: 'start' }))
-    await rail.publishMany(topic, items(4))
+    await rail.publishMany(topic, numbered(4))
     rail.store.clockOffset = MINUTE
     expect(await rail.admin.stats('orders/billing')).toMatchObject({
       waiting: 4,
@@ -39,7 +41,7 @@ describe('with no worker up', () => {
 
 test('lists a worker with its host, slots and running jobs', async ({ rail }) => {
   const hold = gate()
-  const sent = await rail.enqueueMany(queue, items(5))
+  const sent = await rail.enqueueMany(queue, numbered(5))
   rail.work(
     queue.handle(() => hold.wait()),
     { id: 'pod-1', concurrency: 3 },
@@ -64,7 +66,7 @@ describe('histograms', () => {
 
   test('are summed over workers, with no history kept', async ({ rail, openRail }) => {
     const forgetful = defineQueue('forgetful', { keep: { completed: 0 } })
-    await rail.enqueueMany(forgetful, items(40))
+    await rail.enqueueMany(forgetful, numbered(40))
     const hold = gate()
     const rails = [openRail(), openRail()]
     for (const each of rails) {
@@ -87,7 +89,7 @@ describe('histograms', () => {
   })
 
   test('have every run of a process that lives for only a moment', async ({ rail, startWorker }) => {
-    await rail.enqueueMany(queue, items(20_000))
+    await rail.enqueueMany(queue, numbered(20_000))
     const child = await startWorker()
     await until(async () => (await rail.admin.stats(queue)).totals.completed > 50)
     child.signal('SIGTERM')
@@ -96,7 +98,7 @@ describe('histograms', () => {
   })
 
   test('have every run of a worker that stops in mid-backlog', async ({ rail }) => {
-    await rail.enqueueMany(queue, items(2000))
+    await rail.enqueueMany(queue, numbered(2000))
     let runs = 0
     const worker = rail.work(queue.handle(() => new Promise((resolve) => setTimeout(resolve, 1, runs++))))
     await until(() => runs > 50)
@@ -118,9 +120,9 @@ describe('minutes', () => {
 
   test('tell what happened in each, and how the backlog aged in the quiet ones', async ({ rail }) => {
     await nextMinute(rail)
-    await rail.enqueueMany(queue, items(5))
+    await rail.enqueueMany(queue, numbered(5))
     rail.store.clockOffset += 2 * MINUTE
-    await rail.enqueueMany(queue, items(3))
+    await rail.enqueueMany(queue, numbered(3))
     rail.store.clockOffset += MINUTE
     const worker = rail.work(queue.handle(({ data }) => (data === 4 ? Promise.reject(new Error('no')) : undefined)))
     await completed(rail, queue, 7)
@@ -147,7 +149,7 @@ describe('minutes', () => {
       [1, 1],
     ] as const) {
       rail.store.clockOffset += skip * MINUTE
-      await rail.publishMany(topic, items(count))
+      await rail.publishMany(topic, numbered(count))
     }
     const past = [
       [0, 0, 0, 0, 0],
@@ -170,7 +172,7 @@ describe('minutes', () => {
     expect(await redis.llen(`${prefix}:{jobs}:minutes`)).toBe(1441)
     const day = await rail.admin.minutes(queue, 1440)
     expect(day.map(({ enqueued, waiting }) => [enqueued, waiting])).toEqual(
-      items(1440).map(({ data }) => [1, 61 + data]),
+      numbered(1440).map(({ data }) => [1, 61 + data]),
     )
     await expect(rail.admin.minutes(queue, 1441)).rejects.toMatchObject({ code: 'INVALID_OPTION' })
   })

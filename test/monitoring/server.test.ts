@@ -5,7 +5,8 @@ import { onTestFinished } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
 import { testRail } from '../../src/testing/index.ts'
 import { expect, freePort, test, until } from '../support/index.ts'
-import { completed, messageOf } from './staging.ts'
+import { completed } from '../support/jobs.ts'
+import { messageOf } from './staging.ts'
 
 const WELL = { ok: true, findings: [] }
 const only = (message: RegExp) => ({

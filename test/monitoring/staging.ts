@@ -1,10 +1,6 @@
 import { type Rail } from '../../src/index.ts'
-import { expect, until } from '../support/index.ts'
-
-export const MINUTE = 60_000
-
-export const items = (count: number, options: object = {}) =>
-  Array.from({ length: count }, (_, data) => ({ data, ...options }))
+import { MINUTE } from '../../src/model/duration.ts'
+import { expect } from '../support/index.ts'
 
 /** The codes of the findings about queues. The shared server keeps nothing on disk, which is a finding of its own. */
 export async function codes(rail: Rail): Promise<string[]> {
@@ -17,10 +13,6 @@ export async function messageOf(rail: Rail, code: string): Promise<string | unde
 
 export function expectCodes(rail: Rail, ...expected: string[]): Promise<void> {
   return expect.poll(() => codes(rail), { timeout: 10_000, interval: 20 }).toEqual(expected)
-}
-
-export async function completed(rail: Rail, queue: { name: string }, count: number): Promise<void> {
-  await until(async () => (await rail.admin.stats(queue.name)).totals.completed >= count)
 }
 
 /** Moves the rail's clock to one second past the start of a minute, so that a test has the rest of it. */

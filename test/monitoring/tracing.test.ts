@@ -4,7 +4,7 @@ import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '
 import { afterEach, vi } from 'vitest'
 import { defineQueue, defineTopic } from '../../src/index.ts'
 import { expect, test, until } from '../support/index.ts'
-import { completed, items } from './staging.ts'
+import { completed, numbered } from '../support/jobs.ts'
 
 const queue = defineQueue('emails', { attempts: 2, backoff: 1 })
 
@@ -34,7 +34,7 @@ const within = <T>(caller: typeof CALLER, call: () => T) =>
 test('with no SDK, no span is made and no trace is stored', async ({ rail, redis, prefix }) => {
   const getTracer = vi.spyOn(trace, 'getTracer')
   await rail.enqueue(queue, 0)
-  await rail.enqueueMany(queue, items(1))
+  await rail.enqueueMany(queue, numbered(1))
   await rail.publish(defineTopic('orders'), 0)
   rail.work(queue.handle(() => {}))
   await completed(rail, queue, 2)
@@ -114,7 +114,7 @@ test('a run that never settles, and a refused enqueue, end their spans as errors
 test('a batch of events is one send, and each subscription continues its trace', async ({ rail }) => {
   const spans = installSdk()
   const topic = defineTopic('orders')
-  await rail.publishMany(topic, items(2))
+  await rail.publishMany(topic, numbered(2))
   rail.work(topic.subscription('billing', { from: 'start' }).handle(() => {}))
   const [send] = await spans('send orders')
   expect(send!.attributes['messaging.batch.message_count']).toBe(2)

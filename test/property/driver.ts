@@ -6,7 +6,7 @@ import { newId } from '../../src/model/ids.ts'
 import type { JobState } from '../../src/model/states.ts'
 import { declareQueue, serverTime } from '../../src/redis/catalogue.ts'
 import { addJobs } from '../../src/redis/enqueuing.ts'
-import { readCounts, readJob, removeJobs, retryJobs, setPaused } from '../../src/redis/operating.ts'
+import { readCounts, readJob, removeJobs, retryJobs, scanJobs, setPaused } from '../../src/redis/operating.ts'
 import { cancelJob, parseReply, readReplies, rescheduleJob, turnOutbox } from '../../src/redis/producing.ts'
 import type { Store } from '../../src/redis/store.ts'
 import { isUnfinished, type Job, Model } from './model.ts'
@@ -221,6 +221,20 @@ export class Driver {
       jobs.map((job) => (job.phase === 'removed' ? undefined : [job.data, model.stateOf(job)])),
     )
     for (const job of jobs) this.#seen.set(job, job.phase)
+    const listed: string[] = []
+    let cursor = ''
+    do {
+      const page = await scanJobs(store, this.#queue.name, { state: 'waiting', limit: 13, idsOnly: true }, cursor)
+      listed.push(...page.jobs.map(({ id }) => id))
+      cursor = page.cursor
+    } while (cursor)
+    assert.deepEqual(
+      listed.sort(),
+      model.jobs
+        .filter((job) => model.stateOf(job) === 'waiting')
+        .map(({ id }) => id)
+        .sort(),
+    )
     const { waiting, delayed, dead, totals, unaccounted, epochs } = counts
     const running = Object.values(epochs).reduce((sum, epoch) => sum + epoch.running, 0)
     assert.deepEqual(

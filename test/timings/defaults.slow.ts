@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll } from 'vitest'
 import { defineQueue } from '../../src/index.ts'
 import { DURABLE, idleProcess, jobs, outcomes, planned, starts } from '../faults/jobs.ts'
-import { describe, expect, test, timed, until } from '../support/index.ts'
+import { describe, expect, gate, test, timed, until } from '../support/index.ts'
 import { completed } from '../support/jobs.ts'
 
 const measured: Record<string, { measured: number; limit: number }> = {}
@@ -68,6 +68,25 @@ describe.concurrent('with the default timings', () => {
     await completed(rail, jobs, 1, 60_000)
     expectAtMost('Traffic stalled for 10 s: runs', starts(stalled, other).length, 1)
     expect(await outcomes(rail, id)).toEqual(['completed'])
+  })
+
+  test('a black hole long after another does not wait for a large result', async ({ rail, startProxy, openRail }) => {
+    const proxy = await startProxy()
+    const far = openRail({ url: proxy.url })
+    const held = gate()
+    far.work(jobs.handle(() => held.wait().then(() => 'x'.repeat(4_000_000))))
+    await rail.enqueue(jobs, {})
+    await until(() => held.arrivals === 1)
+    proxy.blackHole()
+    await far.admin.stats(jobs)
+    await sleep(31_000)
+    proxy.blackHole()
+    held.open()
+    expectAtMost(
+      'Second black hole: ms until a result is stored',
+      await timed(() => completed(rail, jobs, 1, 60_000)),
+      20_000,
+    )
   })
 
   test('a lost claim reply delays its job by under 2 s', async ({ rail, startProxy, startWorker }) => {
