@@ -245,6 +245,8 @@ export class Line {
     const hasSuspect =
       isUsable && request.extras?.suspect === true && (reply!.jobs[0]?.traits.crashes ?? 0) >= SUSPECT_CRASHES
     if (isUsable) this.#receive(request, reply!, runs, hints, hasSuspect)
+    // The shift has ended since, but what the server recorded stands.
+    else if (reply) this.#settle(runs, reply.notices)
     if (request.extras?.suspect && !hasSuspect) owner.onSuspectEnded(false)
     if (!isUsable) return owner.onFenced()
     if (!this.isCalling && this.runner.cancelled.size > 0) this.runner.cancelled.clear()
@@ -271,8 +273,7 @@ export class Line {
     this.claimed += reply.jobs.length
     this.wakeAt = reply.wakeIn < 0 ? Infinity : reply.now + reply.wakeIn
     if (reply.wakeIn >= 0) this.#alarm.ringIn(reply.wakeIn)
-    this.runner.settle(runs)
-    if (runs.length > 0) this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])
+    this.#settle(runs, notices)
     if (reply.jobs.length > 0) {
       this.served += reply.jobs.length / this.handler.weight
       this.runner.start(request.token, reply, this.#isTooLate(notices) ? 0 : this.#owner.roomFor(this), hasSuspect)
@@ -282,6 +283,12 @@ export class Line {
     }
     if (notices?.replayed) this.sweep()
     if (notices) this.#owner.onNotices(this, notices)
+  }
+
+  #settle(runs: ClaimedRun[], notices: Notices | undefined): void {
+    if (runs.length === 0) return
+    this.runner.settle(runs)
+    this.#owner.onSettled(runs, notices?.refused?.split(',') ?? [])
   }
 
   // A rate counts a job when it is claimed. Started much later, it would come on top of a later window's jobs.
