@@ -23,6 +23,7 @@ export const core: Group = {
     },
     {
       name: 'process-1',
+      rounds: 9,
       sides: against([...PEERS, 'bare-list'], throughput(['process'], { concurrency: 1 })),
       figures: [rate('Process, concurrency 1', 1.2)],
     },

@@ -7,8 +7,6 @@ local state = require('queue').state
 local split, format = require('split'), string.format
 local WAITING, BUNDLED = base .. 'waiting', base .. 'bundled'
 local SIZE = 16
--- Claims of fewer jobs take a bundle apart, which costs less than rewriting it for each of them.
-local SMALL_CLAIM = 4
 local bundles = {}
 
 local function scoreOf(stamp)
@@ -42,16 +40,16 @@ function bundles.add(ids, size, stamp)
 end
 
 -- Puts back what a claim leaves of a bundle. Returns how many members that made.
-local function putBack(member, from, want)
+local function putBack(member, from, takesApart)
   local score, rest = redis.call('ZSCORE', WAITING, member), string.sub(member, from)
-  if want >= SMALL_CLAIM then return redis.call('ZADD', WAITING, score, rest) end
+  if not takesApart then return redis.call('ZADD', WAITING, score, rest) end
   local members = {}
   for at, id in ipairs((split(rest))) do members[2 * at - 1], members[2 * at] = score, id end
   return redis.call('ZADD', WAITING, unpack(members))
 end
 
--- Takes the first `want` ids, and says whether any are left.
-function bundles.pop(want)
+-- Takes the first `want` ids, and says whether any are left. With `takesApart`, the rest of a bundle waits singly.
+function bundles.pop(want, takesApart)
   local ids, used, added, more = {}, 0, 0, false
   local pageSize = math.floor(want / SIZE) + 2
   repeat
@@ -60,7 +58,7 @@ function bundles.pop(want)
       more = #ids == want
       if more then break end
       local _, from = split(page[at], ids, want)
-      if from <= #page[at] then added, more = putBack(page[at], from, want), true end
+      if from <= #page[at] then added, more = putBack(page[at], from, takesApart), true end
       used = used + 1
     end
     local isLast = #page < pageSize

@@ -3,6 +3,8 @@ return function(work)
   local queue = require('queue')
   return require('once')(function()
     queue.beginChange()
+    -- If the set was deleted from outside, its bundles no longer count.
+    if queue.state.hasBundles and redis.call('EXISTS', require('call').base .. 'waiting') == 0 then require('bundles').forget() end
     local answer = work()
     queue.save()
     return answer

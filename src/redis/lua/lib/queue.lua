@@ -37,8 +37,6 @@ end
 
 function queue.beginChange()
   if not packed then require('hints').rebuild() end
-  -- If the set was deleted from outside, its bundles no longer count.
-  if state.hasBundles and redis.call('EXISTS', call.base .. 'waiting') == 0 then require('bundles').forget() end
   local minute = math.floor(call.ms / 60000)
   if state.minute ~= minute then
     state.minute = minute

@@ -5,14 +5,15 @@ local queue = require('queue')
 local split = require('split')
 local state, base = queue.state, call.base
 local HISTORY, BATCH = base .. 'history', 2000
+local find, sub = string.find, string.sub
 local retention = { KEY = HISTORY }
 
 function retention.parse(text)
-  local _, last, outcome, hasNotes, finishedAt, starts, count, bytes = string.find(text, '^(%a+) (%d) (%d+) (%S+) (%d+) (%d+) ')
-  local space = string.find(text, ' ', last + 1, true)
+  local _, last, outcome, hasNotes, finishedAt, starts, count, bytes = find(text, '^(%a+) (%d) (%d+) (%S+) (%d+) (%d+) ')
+  local space = find(text, ' ', last + 1, true)
   return {
-    outcome = outcome, hasNotes = hasNotes, finishedAt = tonumber(finishedAt), starts = starts,
-    count = tonumber(count), bytes = tonumber(bytes), ids = string.sub(text, last + 1, space - 1), worker = string.sub(text, space + 1),
+    outcome = outcome, hasNotes = hasNotes, finishedAt = finishedAt + 0, starts = starts,
+    count = count + 0, bytes = bytes + 0, ids = sub(text, last + 1, space - 1), worker = sub(text, space + 1),
   }
 end
 

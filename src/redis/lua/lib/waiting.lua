@@ -3,6 +3,8 @@
 
 local base = require('call').base
 local state = require('queue').state
+-- Claims of fewer jobs take a bundle apart, which costs less than rewriting it for each of them.
+local SMALL_CLAIM = 4
 local waiting = {}
 
 function waiting.key(priority)
@@ -11,11 +13,12 @@ end
 
 -- Takes the first `count` ids, and says whether any are left.
 function waiting.pop(priority, count)
-  if priority == 0 and state.hasBundles then return require('bundles').pop(count) end
-  local key = waiting.key(priority)
+  local key, hasBundles = waiting.key(priority), priority == 0 and state.hasBundles
+  if hasBundles and count >= SMALL_CLAIM then return require('bundles').pop(count) end
   local ids = redis.call('ZRANGE', key, '0', count)
   local more = #ids > count
   if more then ids[count + 1] = nil end
+  if hasBundles and (not more or string.find(table.concat(ids), ',', 1, true)) then return require('bundles').pop(count, true) end
   if #ids > 0 then redis.call('ZREMRANGEBYRANK', key, '0', #ids - 1) end
   return ids, more
 end
