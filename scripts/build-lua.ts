@@ -44,12 +44,12 @@ function bundle(path: string): string {
   const modules = new Map<string, string>()
   const gather = (code: string): void => {
     for (const [, name = ''] of code.matchAll(/require\('(\w+)'\)/g)) {
-      if (modules.has(name)) continue
-      modules.set(name, codeOf(`${LUA}/lib/${name}.lua`))
-      gather(modules.get(name)!)
+      if (!modules.has(name)) modules.set(name, codeOf(`${LUA}/lib/${name}.lua`))
     }
   }
+  // Breadth first: the loader looks for a module from the top, and those nearest the script are used most.
   gather(body.join('\n'))
+  for (const code of modules.values()) gather(code)
   return [shebang, loaderOf(modules), ...body].join('\n')
 }
 

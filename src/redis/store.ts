@@ -19,7 +19,7 @@ export interface ScriptOptions extends CallOptions {
 /** A receipt outlasts its call's deadline by this much, since a copy of the call may still be on its way. */
 const RECEIPT_MARGIN = 10 * MINUTE
 // The receipts that one call deletes. Deleting one at a time would take a tenth of a lone enqueue's script.
-const FEWEST_FINISHED = 4
+const FEWEST_FINISHED = 8
 const MOST_FINISHED = 1000
 
 /** One prefix of one server, Sentinel group or Cluster. The other files of this folder give it its verbs. */

@@ -4,7 +4,7 @@
 
 local call = require('call')
 local queue = require('queue')
-local state, stamp = queue.state, queue.stamp()
+local state, stamp = queue.state, require('stamp')
 local admission = {}
 
 -- Returns the job, and when it is due if that is not now.

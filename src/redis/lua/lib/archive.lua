@@ -1,6 +1,5 @@
 -- Gathers the jobs that end one by one in a script into as few history entries as will describe them.
 
-local queue = require('queue')
 local archive, batches = {}, {}
 
 function archive.flush()
@@ -11,7 +10,7 @@ function archive.flush()
   batches = {}
 end
 
-queue.beforeSave(archive.flush)
+require('beforeSave')(archive.flush)
 
 function archive.add(job, outcome, ending)
   local batch, startedAt, worker = batches[#batches], ending.startedAt or 0, ending.worker or ''

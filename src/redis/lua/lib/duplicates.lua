@@ -13,7 +13,7 @@ local function load(id)
   return joined[id] or records.load(id)
 end
 
-queue.beforeSave(function()
+require('beforeSave')(function()
   for _, job in pairs(joined) do records.save(job) end
 end)
 
@@ -97,7 +97,7 @@ function duplicates.follow(entry, job, due)
   require('keys').write(job.traits.key, entry)
   records.save(job)
   redis.call('ZADD', placement.FOLLOWERS, due or call.now, job.id)
-  queue.count('enqueued', 1)
+  require('count')('enqueued', 1)
 end
 
 return duplicates

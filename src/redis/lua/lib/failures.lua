@@ -5,13 +5,13 @@ local queue = require('queue')
 local KEY, KEPT = call.base .. 'failures', 100
 local failures, entries = {}, {}
 
-queue.beforeSave(function()
+require('beforeSave')(function()
   redis.call('LPUSH', KEY, unpack(entries))
   redis.call('LTRIM', KEY, 0, KEPT - 1)
 end)
 
 function failures.add(error)
-  queue.count('failedAttempts', 1)
+  require('count')('failedAttempts', 1)
   entries[#entries + 1] = string.format('%d %d ', call.ms, queue.state.completed or 0) .. error.name .. ': ' .. error.message
 end
 

@@ -142,9 +142,9 @@ local finished
 function feed.acknowledge(ids)
   if not finished then
     finished = {}
-    queue.beforeSave(function()
+    require('beforeSave')(function()
       acknowledgeIds(finished)
-      queue.count('untrimmed', #finished)
+      require('count')('untrimmed', #finished)
       if state.untrimmed >= 1000 or state.running == 0 and state.feed.read >= topic.state.published then
         -- Trimming reads this subscription's cursor from its key.
         state.untrimmed = nil

@@ -15,9 +15,9 @@ local GROUPS, GROUPED, READY, RESTING = base .. 'groups', base .. 'grouped', bas
 -- A score's top bits are a band, 0 for the highest priority. The low byte of a job's score is its priority.
 local BAND = 2 ^ 45
 local groups = { BAND = BAND, READY = READY, RESTING = RESTING, GROUPED = GROUPED }
-local rules = queue.policy().groups or {}
+local rules = require('policy').groups or {}
 local concurrency = rules.ordered and 1 or rules.concurrency or math.huge
-local isBoosted = queue.policy().boostAfter ~= nil
+local isBoosted = require('policy').boostAfter ~= nil
 local opened, changed, isChanged, starts = {}, {}, {}, {}
 
 function groups.key(name)
@@ -25,7 +25,7 @@ function groups.key(name)
 end
 
 function groups.nextTurn()
-  queue.count('turn', 1)
+  require('count')('turn', 1)
   return state.turn
 end
 
@@ -118,7 +118,7 @@ function groups.flush()
   end
 end
 
-queue.beforeSave(function()
+require('beforeSave')(function()
   groups.flush()
   state.hasGroups = redis.call('EXISTS', GROUPS) == 1 or nil
 end)

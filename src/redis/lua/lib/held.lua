@@ -58,7 +58,7 @@ function held.remove(claim, id)
   else
     redis.call('HSET', held.key(claim.epoch), claim.token, string.format('%013d', claim.startedAt) .. table.concat(rest, ','))
   end
-  require('queue').count('running', #rest - #ids)
+  require('count')('running', #rest - #ids)
   return ids
 end
 

@@ -26,7 +26,7 @@ end
 
 return function(settings, first, answer)
   local limit = settings.maxWaiting
-  if limit == 'stored' then limit = require('queue').policy().maxWaiting end
+  if limit == 'stored' then limit = require('policy').maxWaiting end
   local room = limit and limit - require('census')().waiting or math.huge
   local relay = settings.relay and require('relays').open(settings.relay)
   if relay == false then

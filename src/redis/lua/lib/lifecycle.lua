@@ -9,7 +9,7 @@ local lifecycle = {}
 -- Ends a job as completed, dead, cancelled, expired or removed, and frees all that it held but its group's slot.
 function lifecycle.finish(job, outcome, ending)
   local traits = job.traits
-  queue.count(outcome == 'dead' and 'died' or outcome, 1)
+  require('count')(outcome == 'dead' and 'died' or outcome, 1)
   if traits.group then require('groups').unpin(job) end
   if traits.key then require('keys').release(traits.key, job.id, ending.lingers) end
   if traits.schedule then require('schedules').jobEnded(job) end

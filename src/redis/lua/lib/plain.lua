@@ -4,7 +4,7 @@ local queue = require('queue')
 local WORTH_BUNDLING = 8
 
 return function(first, last)
-  local base, count, stamp = require('call').base, (last - first + 1) / 2, queue.stamp()
+  local base, count, stamp = require('call').base, (last - first + 1) / 2, require('stamp')
   -- A copy of the arguments has the right size from the start.
   local fields = { unpack(ARGV, first, last) }
   for at = 2, 2 * count, 2 do fields[at] = stamp .. fields[at] end

@@ -9,7 +9,7 @@ local notify = require('notify')
 local LARGEST_MESSAGE, MAX_COPIED = 16384, 1024 * 1024
 local replies, byChannel, copies, repeated = {}, {}, {}, {}
 
-queue.beforeSave(function()
+require('beforeSave')(function()
   for channel, lines in pairs(byChannel) do notify.send(channel, 'reply\t' .. table.concat(lines, '\n')) end
   for reply, copy in pairs(copies) do
     if copy.name then receipts.keep(copy.name, math.max(copy.untilMs, receipts.expiry(copy.name)), reply) end

@@ -34,7 +34,7 @@ end
 
 -- One bounded pass toward the queue's `keep`. A busy worker calls it again only at `state.trimAt`, a little past the cap.
 function retention.trim()
-  local keep = queue.policy().keep
+  local keep = require('policy').keep
   if not keep then return end
   state.trimAt, state.trimAtBytes = keep.completed + math.min(math.floor(keep.completed / 10), 250), keep.bytes
   local ids, notes, gone, page = {}, {}, 0, {}
@@ -60,7 +60,7 @@ function retention.trim()
   end
   if gone > 0 then
     redis.call('LTRIM', HISTORY, gone, -1)
-    queue.count('trimmed', gone)
+    require('count')('trimmed', gone)
   end
   if #ids > 0 then redis.call('HDEL', base .. 'jobs', unpack(ids)) end
   if #notes > 0 then redis.call('UNLINK', unpack(notes)) end

@@ -24,7 +24,7 @@ function suspects.recover(job, ending, policy, hasStopped)
   traits.crashes = not hasStopped and (traits.crashes or 0) + 1 or nil
   ending.error = verdict(job, ending.worker, policy)
   lifecycle.noteLostRun(job, hasStopped and 'interrupted' or 'crashed', ending)
-  queue.count('recovered', 1)
+  require('count')('recovered', 1)
   local keepsSlot = false
   if ending.error then
     lifecycle.finish(job, 'dead', ending)

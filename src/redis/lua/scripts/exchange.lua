@@ -56,7 +56,7 @@ if extras.timings then
 end
 if state.nextDue and state.nextDue <= call.now then require('delayed').promote() end
 
-local ids, found, more, wakeAt = require('claim')(want, extras.limited and queue.policy(), extras.suspect)
+local ids, found, more, wakeAt = require('claim')(want, extras.limited and require('policy'), extras.suspect)
 local joinedIds = table.concat(ids, ',')
 if #ids > 0 then
   writes[#writes + 1] = token

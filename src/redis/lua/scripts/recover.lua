@@ -11,7 +11,7 @@ return require('change')(function()
   local worker, claims = held.read(epoch)
   -- The options that the jobs were started under decide their fate.
   if worker then queue.held = held.key(epoch) end
-  local policy, hasStopped = queue.policy(), redis.call('HEXISTS', held.key(epoch), 'stopped') == 1
+  local policy, hasStopped = require('policy'), redis.call('HEXISTS', held.key(epoch), 'stopped') == 1
   for _, claim in ipairs(claims) do
     if count >= BATCH then
       answer.more = true

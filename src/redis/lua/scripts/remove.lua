@@ -24,7 +24,7 @@ local function removeDead(job)
   if job.traits.state ~= 'dead' then return false end
   require('dead').remove(job)
   records.delete(job)
-  queue.count('removed', 1)
+  require('count')('removed', 1)
   return true
 end
 

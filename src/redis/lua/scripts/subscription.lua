@@ -18,9 +18,9 @@ return require('change')(function()
   elseif existed and (action == 'seek' or action == 'end') then
     feed.moveTo(action == 'end' and 'now' or from)
     skipped = math.max(0, state.feed.read - before)
-    queue.count('enqueued', skipped)
-    queue.count('removed', skipped)
-    if state.feed.read < before or action == 'end' then queue.count('replays', 1) end
+    require('count')('enqueued', skipped)
+    require('count')('removed', skipped)
+    if state.feed.read < before or action == 'end' then require('count')('replays', 1) end
     state.feed.replays = state.replays
     if action == 'end' then
       redis.call('XGROUP', 'DESTROY', topic.EVENTS, state.feed.group)
