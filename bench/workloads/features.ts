@@ -39,6 +39,7 @@ export const features: Group = {
     },
     {
       name: 'ordered-groups',
+      rounds: 9,
       sides: against(['groupmq'], orderedGroups(1000)),
       figures: [rate('1,000 ordered groups', 3)],
     },
