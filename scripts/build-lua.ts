@@ -28,15 +28,38 @@ function sharingLocals(name: string, code: string): string {
   return /^core\.(call|queue)$/.test(name) ? shared.replace(/^local (call|queue) =/m, '$1 =') : shared
 }
 
+/** The modules that a plain job uses. The loader looks for a module from the top, so these go first. */
+const MOST_USED = [
+  'core.call',
+  'core.queue',
+  'core.once',
+  'core.change',
+  'core.stamp',
+  'jobs.plain',
+  'core.msText',
+  'fetch.settle',
+  'jobs.history',
+  'fetch.claim',
+  'jobs.waiting',
+  'core.split',
+  'jobs.bundles',
+]
+
+/** The most used go by number, so that the table of loaded modules need not grow for them. */
+function numbered(code: string): string {
+  return code.replace(/(?<=require\(|name == )'([\w.]+)'/g, (text, name: string) =>
+    MOST_USED.includes(name) ? String(MOST_USED.indexOf(name) + 1) : text,
+  )
+}
+
 // One function holds every module, since a function for each would have to be created anew on every call.
-const LOADER_START = `local loaded, require, call, queue = {${room(8)}}
-local function evaluate(name)
-`
-const LOADER_END = `error('The build has left out ' .. name)
-end
-function require(name)
+const LOADER_START = `local loaded, call, queue = {${MOST_USED.map(() => 'nil').join()}}
+local function require(name)
 local module = loaded[name]
-if module == nil then module = evaluate(name) loaded[name] = module end
+if module ~= nil then return module
+`
+const LOADER_END = `else error('The build has left out ' .. name) end
+loaded[name] = module
 return module
 end
 `
@@ -47,16 +70,16 @@ const branches = new Map<string, string>()
 function branchOf(name: string): string {
   const file = `${LUA}/lib/${name.replace('.', '/')}.lua`
   if (!branches.has(name)) {
-    const code = sharingLocals(name, presized(name.split('.')[1]!, expandModule(codeOf(file), file)))
-    branches.set(name, `if name == '${name}' then\n${code}\nend\n`)
+    const source = readFileSync(file, 'utf8').replace(/^return /m, 'module = ')
+    const code = sharingLocals(name, presized(name.split('.')[1]!, expandModule(bare(source), file)))
+    branches.set(name, `elseif name == '${name}' then\n${code}\n`)
   }
   return branches.get(name)!
 }
 
-function codeOf(path: string): string {
-  const lines = readFileSync(path, 'utf8')
-    .split('\n')
-    .map((line) => line.trim())
+/** Without comments or indentation. */
+function bare(source: string): string {
+  const lines = source.split('\n').map((line) => line.trim())
   return lines.filter((line) => line !== '' && !line.startsWith('--')).join('\n')
 }
 
@@ -69,22 +92,6 @@ function guarded(body: string): string {
 if succeeded then return reply end
 require('core.failure')(reply)`
 }
-
-/** The modules that a plain job uses. The loader looks for a module from the top, so these go first. */
-const MOST_USED = [
-  'core.call',
-  'core.queue',
-  'core.once',
-  'core.change',
-  'core.stamp',
-  'jobs.plain',
-  'fetch.settle',
-  'jobs.history',
-  'fetch.claim',
-  'jobs.waiting',
-  'core.split',
-  'jobs.bundles',
-]
 
 function requiredBy(code: string): string[] {
   return Array.from(code.matchAll(/require\('([\w.]+)'\)/g), ([, name]) => name!)
@@ -118,15 +125,16 @@ function exportOf(name: string): string {
   const path = `${LUA}/scripts/${name}.lua`
   const declared = calls.get(name)
   if (!declared) throw new Error(`${path} has no call of that name in src/protocol/calls.`)
-  const [shebang = '', ...lines] = sharingLocals(name, expandScript(codeOf(path), path, declared.call)).split('\n')
+  const code = expandScript(bare(readFileSync(path, 'utf8')), path, declared.call)
+  const [shebang = '', ...lines] = sharingLocals(name, code).split('\n')
   const body = writes(shebang) ? guarded(lines.join('\n')) : lines.join('\n')
   const [start, modules, end] = [
     `${shebang}\n${LOADER_START}`,
     modulesOf(body, unneededBy(lines.join('\n'))),
-    LOADER_END + body,
+    LOADER_END + numbered(body),
   ]
   const sha = createHash('sha1')
-    .update(start + modules.map(branchOf).join('') + end)
+    .update(start + numbered(modules.map(branchOf).join('')) + end)
     .digest('hex')
   const source = [JSON.stringify(start), ...modules.map(constantOf), JSON.stringify(end)].join(' + ')
   const script = `{ sha: '${sha}', writes: ${writes(shebang)}, source: ${source}, call: ${name}Call }`
@@ -141,7 +149,7 @@ export function buildLua(): void {
   if (unknown) throw new Error(`MOST_USED has ${unknown}, which no script requires.`)
   const constants = Array.from(
     branches,
-    ([name, code]) => `const ${constantOf(name)}: string = ${JSON.stringify(code)}\n`,
+    ([name, code]) => `const ${constantOf(name)}: string = ${JSON.stringify(numbered(code))}\n`,
   )
   mkdirSync('src/store/generated', { recursive: true })
   const head = `import type { Script } from '../../protocol/transport.ts'\n\n`

@@ -3,13 +3,13 @@
 //   ARG.<name>               an argument of this script, and `ARG.COUNT` their number
 //   FIELD.<layout>.<name>    a position in a layout, from 1, and `FIELD.<layout>.COUNT` their number
 //   CONST.<NAME>             an export of constants.ts
-//   state.COUNTERS           each of the queue's counters, with commas
+//   counters.<name>          one of the queue's counters. `FIELD.counters` has their positions
 //   CLOCK_OFFSET             the milliseconds by which a test has moved the clock
 
 import { readdirSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import * as constants from '../../src/protocol/constants.ts'
-import { COUNTERS } from '../../src/protocol/counters.ts'
+import { COUNTER_NAMES } from '../../src/protocol/counters.ts'
 import { type Call, type Fields, Layout, leadingArguments } from '../../src/protocol/layout.ts'
 
 interface DeclaredCall {
@@ -19,7 +19,7 @@ interface DeclaredCall {
 
 export const calls: Map<string, DeclaredCall> = new Map()
 const values = new Map<string, unknown>(Object.entries(constants))
-const layouts = new Map<string, Layout<Fields>>()
+const layouts = new Map<string, { names: readonly string[] }>([['counters', { names: COUNTER_NAMES }]])
 
 for (const file of readdirSync('src/protocol/calls')) {
   const exported = (await import(pathToFileURL(`src/protocol/calls/${file}`).href)) as Record<string, object>
@@ -44,6 +44,8 @@ function positionIn(names: readonly string[] | undefined, name: string, where: s
 }
 
 function expandShared(code: string, file: string): string {
+  const misplaced = COUNTER_NAMES.find((name) => new RegExp(`\\bstate\\.${name}\\b`).test(code))
+  if (misplaced) throw new Error(`${file} reads state.${misplaced}, which is among the queue's counters.`)
   return code
     .replace(/\bFIELD\.(\w+)\.(\w+)/g, (used, layout: string, name: string) =>
       String(positionIn(layouts.get(layout)?.names, name, `${file}: ${used}`)),
@@ -52,12 +54,7 @@ function expandShared(code: string, file: string): string {
       if (!values.has(name)) throw new Error(`${file}: ${used} is not declared in src/protocol/constants.ts.`)
       return literal(values.get(name))
     })
-    .replace(
-      /\bstate\.COUNTERS\b/g,
-      Object.keys(COUNTERS)
-        .map((name) => `state.${name}`)
-        .join(),
-    )
+    .replace(/\bcounters\.(\w+)/g, (used, name: string) => `counters[${positionIn(COUNTER_NAMES, name, `${file}: ${used}`)}]`)
     .replace(/\bCLOCK_OFFSET\b/g, 'ARGV[1]')
 }
 

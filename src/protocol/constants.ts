@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from '../model/duration.ts'
 
 export { CLOCK_STEP_MS } from '../model/duration.ts'
 export { MAX_CHILDREN, MAX_JOURNAL_BYTES, MAX_MESSAGES, MAX_RESULTS_BYTES } from '../model/workflow.ts'
-export { COUNTERS, COUNTERS_PACKING } from './counters.ts'
+export { COUNTER_NAMES, COUNTERS_PACKING } from './counters.ts'
 export { CHILD_SUFFIX_LENGTH } from './journal.ts'
 export { COPIED_TO_RUN_AGAIN, ENQUEUE_INSTRUCTIONS, RESET_BY_RETRY } from './metadata.ts'
 export { PLACES } from './places.ts'

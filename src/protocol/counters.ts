@@ -1,25 +1,25 @@
 /**
- * The numbers that every queue's `state` has, with their first values. Nearly every script reads and writes them all, so
- * they are stored by position, which costs the server half of what names do. A change here is a new queue format.
+ * The numbers that every queue's `state` has. Nearly every script reads and writes them all, so they go by position, both
+ * when stored and in Lua, where the build turns `counters.<name>` into an index. A change here is a new queue format.
  */
-export const COUNTERS = {
-  stamp: 0,
-  enqueued: 0,
-  running: 0,
-  completed: 0,
-  kept: 0,
-  keptBytes: 0,
-  trimmed: 0,
-  trimAt: -1,
-  trimAtBytes: 0,
-  minute: 0,
-  timedMinute: 0,
-  readAt: 0,
-  aside: 0,
-  peak: 0,
-  peakRunning: 0,
-  peakAge: 0,
-} as const
+export const COUNTER_NAMES: readonly string[] = [
+  'stamp',
+  'enqueued',
+  'running',
+  'completed',
+  'kept',
+  'keptBytes',
+  'trimmed',
+  'trimAt',
+  'trimAtBytes',
+  'minute',
+  'timedMinute',
+  'readAt',
+  'aside',
+  'peak',
+  'peakRunning',
+  'peakAge',
+]
 
 /** For Lua's `struct`: each is a little-endian double. */
-export const COUNTERS_PACKING: string = '<' + 'd'.repeat(Object.keys(COUNTERS).length)
+export const COUNTERS_PACKING: string = '<' + 'd'.repeat(COUNTER_NAMES.length)

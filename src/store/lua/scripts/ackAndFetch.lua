@@ -5,7 +5,9 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local state, base = queue.state, call.base
-local epoch, lane, token, changedClaims = ARG.epoch, ARG.lane, ARG.token, tonumber(ARG.changedClaims)
+local counters = queue.counters
+-- Adding 0 reads a number in half the time that `tonumber` takes.
+local epoch, lane, token, changedClaims = ARG.epoch, ARG.lane, ARG.token, ARG.changedClaims + 0
 local extras = ARG.extras ~= '' and cjson.decode(ARG.extras) or {}
 local runsFrom = ARG.COUNT + (extras.details or 0)
 local notices = {}
@@ -42,7 +44,7 @@ if extras.limits ~= state.limited then
   notices.limits = { version = state.limited, policy = state.limited and require('limits.policy') }
 end
 -- A receipt is the lane's latest token, and then the ids that were refused, if any were.
-if receipt and (tonumber(receipt) or tonumber(string.match(receipt, '%d+'))) >= tonumber(token) then
+if receipt and string.match(receipt, '^%d+') - token >= 0 then
   local ids, found, claimedAt = require('fetch.replay')(token, string.match(receipt, ' (.*)') or '', notices)
   return reply(ids, found, true, nil, claimedAt)
 end
@@ -70,7 +72,7 @@ if state.version or state.mayExpire then
   queue.sifts = state.mayExpire or state.version > queue.workerVersion
 end
 -- A worker that does not know of the queue's shared limits has no permits.
-local want = notices.limits and require('limits.policy').limits and 0 or tonumber(ARG.want)
+local want = notices.limits and require('limits.policy').limits and 0 or ARG.want + 0
 if extras.parking then require('limits.parking').begin(extras.parking) end
 local ids, found, more, wakeAt =
   require('fetch.claim')(want, state.limited and require('limits.policy'), extras.suspect)
@@ -78,12 +80,16 @@ if extras.parking then notices.unparked = require('limits.parking').finish(extra
 local joinedIds = table.concat(ids, ',')
 if #ids > 0 then
   writes[#writes + 1] = token
-  writes[#writes + 1] = call.msText .. joinedIds
+  writes[#writes + 1] = require('core.msText') .. joinedIds
 end
 redis.call('HSET', queue.held, unpack(writes))
 
 -- History is trimmed in steps while the queue is busy, and to its cap when the queue comes to rest.
-if state.kept > state.trimAt or state.keptBytes > state.trimAtBytes or state.running == 0 and changedClaims > 0 then
+if
+  counters.kept > counters.trimAt
+  or counters.keptBytes > counters.trimAtBytes
+  or counters.running == 0 and changedClaims > 0
+then
   require('jobs.retention').trim()
 end
 if extras.sweep then require('fetch.upkeep').sweep(epoch, notices) end

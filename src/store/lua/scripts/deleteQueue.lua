@@ -3,8 +3,9 @@
 
 local queue = require('core.queue')
 local state = queue.state
+local counters = queue.counters
 
-if redis.call('EXISTS', require('fetch.held').WORKERS) == 1 or state.enqueued ~= tonumber(ARG.enqueued) then
+if redis.call('EXISTS', require('fetch.held').WORKERS) == 1 or counters.enqueued ~= tonumber(ARG.enqueued) then
   return false
 end
 -- Some parent waits for these notes. Whoever has the lease on them may have died, so the caller's next try takes it.

@@ -3,11 +3,12 @@
 
 local call = require('core.call')
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local records = require('jobs.records')
 local SAMPLES, EVENT_SAMPLES = 40, 10
 -- What the server spends beside the text: on a field of a hash, a member of a sorted set, and a key.
 local FIELD_BYTES, MEMBER_BYTES, KEY_BYTES = 64, 110, 120
-local bytes = { waiting = 0, history = state.keptBytes + state.kept * (FIELD_BYTES + 32) }
+local bytes = { waiting = 0, history = counters.keptBytes + counters.kept * (FIELD_BYTES + 32) }
 
 local function sizeOf(id)
   local record = redis.call('HGET', call.base .. 'jobs', id)

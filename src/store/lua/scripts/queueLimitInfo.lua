@@ -2,6 +2,7 @@
 -- A queue's own limits and their use now, in the words of a shared limit.
 
 local state, policy = require('core.queue').state, require('limits.policy')
+local counters = require('core.queue').counters
 local groups, rate = require('limits.groups'), require('limits.rate')
 local origin = require('limits.policies').origin()
 
@@ -29,7 +30,7 @@ local usage = {
   defined = asLimit(origin.defined or policy),
   override = asLimit(origin.override),
   paused = state.paused,
-  running = state.running,
+  running = counters.running,
   started = policy.rate and rate.used(state, policy.rate),
   isReached = require('limits.limits').room() <= 0 and require('stats.census')().counts.waiting > 0 or nil,
 }

@@ -5,6 +5,7 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local state, base = queue.state, call.base
+local counters = queue.counters
 local PAGE = 300
 
 -- Visits the next page of a hash or a sorted set, and returns whether that was the last.
@@ -54,11 +55,11 @@ end
 -- Only a script's failure explains counters that are wrong. What was deleted from outside stays unaccounted.
 local function mendCounters()
   local books, ending = require('stats.ledger')(), state.repair.ending
-  state.running = books.running
+  counters.running = books.running
   require('fetch.lingering').recount()
-  if ending or books.unrecorded < 0 then state.kept = math.max(0, books.kept - books.unrecorded) end
+  if ending or books.unrecorded < 0 then counters.kept = math.max(0, books.kept - books.unrecorded) end
   local missing = books.missing - (state.writtenOff and state.writtenOff.missing or 0)
-  if ending then require('core.count')(missing > 0 and ending or 'enqueued', math.abs(missing)) end
+  if ending then require('core.tallies').add(missing > 0 and ending or 'enqueued', math.abs(missing)) end
   return start()
 end
 

@@ -21,7 +21,7 @@ end
 
 local totals = { enqueued = books.enqueued }
 for _, name in ipairs({ 'completed', 'failedAttempts', 'recovered', 'died', 'cancelled', 'expired', 'removed' }) do
-  totals[name] = state[name] or 0
+  totals[name] = require('core.tallies').read(name)
 end
 
 local rateLiftsAt = state.limited and select(2, require('limits.limits').room())

@@ -22,10 +22,10 @@ return require('core.change')(ARG.ticket, function()
     feed.moveTo(action == 'end' and 'now' or from)
     moved = state.feed.read - before
     local skipped = math.max(0, moved)
-    require('core.count')('departed', skipped)
-    require('core.count')('enqueued', skipped)
-    require('core.count')('removed', skipped)
-    if state.feed.read < before or action == 'end' then require('core.count')('replays', 1) end
+    require('core.tallies').add('departed', skipped)
+    require('core.tallies').add('enqueued', skipped)
+    require('core.tallies').add('removed', skipped)
+    if state.feed.read < before or action == 'end' then require('core.tallies').add('replays', 1) end
     state.feed.replays = state.replays
     if action == 'end' then
       redis.call('XGROUP', 'DESTROY', topic.EVENTS, state.feed.group)

@@ -5,18 +5,16 @@
 
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2] + CLOCK_OFFSET * 1000
-local ms = (now - now % 1000) / 1000
 
 local call = {
   base = string.sub(KEYS[1], 1, -6),
   -- Scores are in microseconds, which keeps the order of calls. JSON holds milliseconds: cjson keeps 14 digits.
   now = now,
-  ms = ms,
-  msText = string.format('%013d', ms),
-  -- For failure.lua: the receipt that the script has written, whether it is changing a queue, and what to do if it fails.
+  ms = (now - now % 1000) / 1000,
+  -- For failure.lua: the receipt that the script has written, and whether it is changing a queue. A module may add
+  -- `onFailure`.
   receipt = false,
   isChanging = false,
-  onFailure = false,
 }
 
 return call

@@ -10,5 +10,5 @@ return function()
     local last = redis.call('ZRANGE', require('jobs.waiting').key(priority), -1, -1, 'WITHSCORES')[2]
     latest = math.max(latest, math.floor(tonumber(last) or 0))
   end
-  return math.min(latest, require('core.queue').state.stamp)
+  return math.min(latest, require('core.queue').counters.stamp)
 end

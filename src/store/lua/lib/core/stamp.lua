@@ -2,7 +2,7 @@
 -- Ids keep the order within a call.
 local call = require('core.call')
 local queue = require('core.queue')
-local state, now = queue.state, call.now
-if state.stamp > now + 1000000 then state.stamp = require('core.rewindStamp')() end
-state.stamp = math.max(now, state.stamp + 1)
-return string.format('%016d', state.stamp)
+local counters, now = queue.counters, call.now
+if counters.stamp > now + 1000000 then counters.stamp = require('core.rewindStamp')() end
+counters.stamp = math.max(now, counters.stamp + 1)
+return string.format('%016d', counters.stamp)

@@ -2,6 +2,7 @@
 
 local call = require('core.call')
 local queue = require('core.queue')
+local counters = queue.counters
 
 -- Returns their ids and records, whether more could start, and the time at which a limit lifts.
 -- `policy` is given only if it limits or reorders starts.
@@ -45,7 +46,7 @@ return function(want, policy, takesSuspect)
   end
 
   if state.feed and not more then more = require('topics.feed').read(math.min(want, room) - kept, ids, found) end
-  state.running = state.running + #ids
+  counters.running = counters.running + #ids
   if state.isWatched then require('watch.updates').allEntered(ids, 'running') end
   if not policy then return ids, found, more end
   local isFull, liftsAt = require('limits.limits').charge(#ids)

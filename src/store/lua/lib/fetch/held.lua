@@ -4,6 +4,7 @@
 -- A job's owner is whoever has it in a claim.
 
 local base = require('core.call').base
+local counters = require('core.queue').counters
 local held = { WORKERS = base .. 'workers' }
 
 function held.key(epoch)
@@ -65,7 +66,7 @@ function held.remove(claim, id)
       string.format('%013d', claim.startedAt) .. table.concat(rest, ',')
     )
   end
-  require('core.count')('running', #rest - #ids)
+  counters.running = counters.running + #rest - #ids
   return ids
 end
 

@@ -4,6 +4,7 @@
 local queue = require('core.queue')
 local lifecycle = require('jobs.lifecycle')
 local state = queue.state
+local counters = queue.counters
 local reports = {}
 
 local function complete(job, report, text, ending)
@@ -35,7 +36,7 @@ local function apply(job, report, text, ending)
   if report.wake then return require('workflows.suspension').begin(job, report.wake) end
   if report.hold then hold(job, report) end
   if report.isUnstarted then require('limits.limits').refund(job, ending.startedAt * 1000) end
-  if report.outcome == 'postponed' then require('core.count')('departed', 1) end
+  if report.outcome == 'postponed' then require('core.tallies').add('departed', 1) end
   if report.outcome == 'failed' then
     job.metadata.failed = (job.metadata.failed or 0) + 1
     if job.metadata.schedule then job.metadata.retrySignature = report.signature end
@@ -64,7 +65,7 @@ function reports.applyAll(args, from, values, worker, refused)
     local claim = opened[token] or claims.open(values[token] or redis.call('HGET', queue.held, token))
     opened[token] = claim
     if claims.take(claim, id, refused) then
-      state.running = state.running - 1
+      counters.running = counters.running - 1
       local job = records.load(id)
       decoded[report] = decoded[report] or cjson.decode(report)
       if job and apply(job, decoded[report], text, { startedAt = claim.startedAt, worker = worker }) then

@@ -2,6 +2,7 @@
 -- claim that it names.
 
 local queue = require('core.queue')
+local counters = queue.counters
 
 -- The runs follow `args[from]`, as the call `ackAndFetch` lays them out. `stored` has what the server holds for each claim
 -- that the completions change. Appends the claims that have shrunk to `writes`, and returns the ids that were refused, if any.
@@ -32,8 +33,8 @@ return function(args, from, stored, changedClaims, worker, writes)
       count, ids = count - #refused, require('fetch.claims').without(ids, refused)
     end
     if count ~= 0 then
-      local amount = tonumber(count)
-      state.running, state.completed = state.running - amount, state.completed + amount
+      local amount = count + 0
+      counters.running, counters.completed = counters.running - amount, counters.completed + amount
       require('jobs.history')('completed', hasDetails, starts, count, bytes, ids, worker)
       if state.isWatched then require('watch.updates').allEntered((require('core.split')(ids)), 'completed') end
       if state.feed then require('topics.feed').acknowledge(ids) end

@@ -75,7 +75,7 @@ function suspects.recover(job, ending, policy, hasStopped)
   metadata.onTrial = nil
   ending.error = verdict(job, ending.worker, policy)
   lifecycle.noteLostRun(job, hasStopped and 'interrupted' or 'crashed', ending)
-  require('core.count')('recovered', 1)
+  require('core.tallies').add('recovered', 1)
   if ending.error then lifecycle.finish(job, 'dead', ending) end
   local keepsSlot = not ending.error and requeue(job)
   if metadata.group and not keepsSlot then require('limits.groups').freeSlot(metadata.group) end

@@ -4,6 +4,7 @@ local call = require('core.call')
 local queue = require('core.queue')
 local held = require('fetch.held')
 local state = queue.state
+local counters = queue.counters
 local upkeep = {}
 
 function upkeep.join(epoch, join)
@@ -14,7 +15,7 @@ end
 -- The part of a sweep that reads the ledger. It comes before the call's changes, while the books are whole.
 function upkeep.audit()
   if state.repair then return end
-  if redis.call('HLEN', call.base .. 'jobs') <= state.kept then
+  if redis.call('HLEN', call.base .. 'jobs') <= counters.kept then
     state.mayExpire = nil
     if state.version then require('jobs.versions').reset() end
     return
@@ -28,7 +29,7 @@ end
 function upkeep.sweep(epoch, notices)
   require('core.receipts').prune()
   require('jobs.keys').prune()
-  if state.kept > 0 then require('jobs.retention').trim() end
+  if counters.kept > 0 then require('jobs.retention').trim() end
   if state.died then require('jobs.deadRetention')() end
   if state.plannedAt then require('jobs.rewind').check() end
   if state.feed then require('topics.feed').sweep() end

@@ -4,6 +4,7 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local state, stamp = queue.state, require('core.stamp')
+local counters = queue.counters
 local INSTRUCTIONS = CONST.ENQUEUE_INSTRUCTIONS
 local admission = {}
 
@@ -46,7 +47,7 @@ end
 
 function admission.add(job, due)
   require('jobs.records').save(job)
-  state.enqueued = state.enqueued + 1
+  counters.enqueued = counters.enqueued + 1
   require('jobs.placement').put(job, due)
 end
 

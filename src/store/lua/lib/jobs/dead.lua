@@ -58,7 +58,7 @@ end
 function dead.delete(job)
   dead.remove(job)
   require('jobs.records').delete(job)
-  require('core.count')('removed', 1)
+  require('core.tallies').add('removed', 1)
 end
 
 -- Takes out a dead job whose record was deleted from outside, and says whether there was one. Its kind went with the

@@ -4,6 +4,7 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local state, base = queue.state, call.base
+local counters = queue.counters
 local DELAYED = base .. 'delayed'
 local BATCH = 500
 local delayed = { KEY = DELAYED }
@@ -17,7 +18,7 @@ end
 
 function delayed.add(id, time)
   redis.call('ZADD', DELAYED, time, id)
-  require('core.count')('aside', 1)
+  counters.aside = counters.aside + 1
   delayed.expect(time)
   if state.isWatched and time > call.now then require('watch.updates').entered(id, 'delayed') end
 end
@@ -61,10 +62,10 @@ function delayed.promote()
   if state.hasDeadSurplus then require('jobs.deadRetention')() end
   local due = takeDue(DELAYED)
   if #due > 0 then promoteJobs(due) end
-  require('core.count')('aside', -#due / 2)
+  counters.aside = counters.aside - #due / 2
   due = state.hasSuspended and takeDue(base .. 'suspended') or {}
   if #due > 0 then promoteJobs(due) end
-  require('core.count')('aside', -#due / 2)
+  counters.aside = counters.aside - #due / 2
   if state.hasGroups then
     local groups = require('limits.groups')
     due = takeDue(groups.RESTING)

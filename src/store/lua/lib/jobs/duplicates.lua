@@ -4,6 +4,7 @@ local call = require('core.call')
 local queue = require('core.queue')
 local records = require('jobs.records')
 local placement = require('jobs.placement')
+local counters = queue.counters
 local duplicates = {}
 
 -- Many requests of one call may join one job, whose record is then written once.
@@ -86,7 +87,7 @@ function duplicates.follow(entry, job, due)
   require('jobs.keys').write(job.metadata.key, entry)
   records.save(job)
   redis.call('ZADD', placement.FOLLOWERS, due or call.now, job.id)
-  require('core.count')('enqueued', 1)
+  counters.enqueued = counters.enqueued + 1
   if queue.state.isWatched then require('watch.updates').entered(job.id, due and 'delayed' or 'waiting') end
 end
 

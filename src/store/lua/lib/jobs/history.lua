@@ -14,7 +14,7 @@ return function(outcome, hasDetails, starts, count, bytes, ids, worker)
       .. ' '
       .. hasDetails
       .. ' '
-      .. call.msText
+      .. require('core.msText')
       .. ' '
       .. starts
       .. ' '
@@ -26,10 +26,10 @@ return function(outcome, hasDetails, starts, count, bytes, ids, worker)
       .. ' '
       .. worker
   )
-  local state = queue.state
+  local counters = queue.counters
   -- If the list was deleted from outside, what it held no longer counts as kept.
   if entries == 1 then
-    state.kept, state.keptBytes = 0, 0
+    counters.kept, counters.keptBytes = 0, 0
   end
-  state.kept, state.keptBytes = state.kept + count, state.keptBytes + bytes
+  counters.kept, counters.keptBytes = counters.kept + count, counters.keptBytes + bytes
 end

@@ -27,8 +27,7 @@ local function add(job, due, past)
   if metadata.key and (past.death or keys.holder(metadata.key)) then metadata.key = nil end
   if metadata.key then keys.write(metadata.key, { id = job.id }) end
   if not past.death then return admission.add(job, due) end
-  local state = require('core.queue').state
-  state.enqueued = state.enqueued + 1
+  require('core.tallies').add('enqueued', 1)
   require('jobs.lifecycle').finish(job, 'dead', past.death)
 end
 

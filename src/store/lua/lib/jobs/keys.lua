@@ -76,7 +76,7 @@ end
 
 -- How many keys are held by jobs that have ended.
 function keys.countHeld()
-  return redis.call('ZCOUNT', HOLDS, '(' .. call.msText, '+inf')
+  return redis.call('ZCOUNT', HOLDS, '(' .. require('core.msText'), '+inf')
 end
 
 -- One bounded pass over the holds that have run out.

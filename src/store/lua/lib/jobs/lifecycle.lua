@@ -4,16 +4,17 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local records = require('jobs.records')
+local counters = queue.counters
 local lifecycle = {}
 
 -- Ends a job as completed, dead, cancelled, expired or removed, and frees all that it held but its group's slot.
 function lifecycle.finish(job, outcome, ending)
   local metadata = job.metadata
-  require('core.count')(outcome == 'dead' and 'died' or outcome, 1)
-  if outcome ~= 'completed' and records.readyAt(job) <= math.max(call.now, queue.state.stamp) then
+  require('core.tallies').add(outcome == 'dead' and 'died' or outcome, 1)
+  if outcome ~= 'completed' and records.readyAt(job) <= math.max(call.now, queue.counters.stamp) then
     -- It was due, so the backlog is shorter by it.
-    require('core.count')('aside', 1)
-    if outcome ~= 'dead' then require('core.count')('departed', 1) end
+    counters.aside = counters.aside + 1
+    if outcome ~= 'dead' then require('core.tallies').add('departed', 1) end
   end
   if metadata.group then require('limits.groups').unpin(job) end
   if metadata.key then require('jobs.keys').release(metadata.key, job.id, ending.lingers) end
@@ -85,7 +86,7 @@ function lifecycle.revive(job)
   job.metadata.readyAt = call.ms
   records.save(job)
   require('jobs.placement').put(job)
-  require('core.count')('aside', -1)
+  counters.aside = counters.aside - 1
 end
 
 -- Records a run that ended with no report from its worker.

@@ -34,7 +34,7 @@ function placement.put(job, due)
   if mustQueue or due and due > call.now then
     require('jobs.delayed').add(job.id, math.max(due or 0, call.now))
   else
-    placement.makeReady(job, due or math.max(call.now, queue.state.stamp))
+    placement.makeReady(job, due or math.max(call.now, queue.counters.stamp))
   end
 end
 

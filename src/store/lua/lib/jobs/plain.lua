@@ -28,5 +28,5 @@ return function(args, from, to)
       require('watch.updates').entered(args[at + FIELD.newJob.id], 'waiting')
     end
   end
-  queue.state.enqueued, queue.hasNews = queue.state.enqueued + count, true
+  queue.counters.enqueued, queue.hasNews = queue.counters.enqueued + count, true
 end

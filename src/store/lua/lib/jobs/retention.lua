@@ -1,9 +1,10 @@
--- Reads and shortens the history. `state.trimmed` counts the entries that have gone, so that each has a lasting position.
+-- Reads and shortens the history. `counters.trimmed` counts the entries that have gone, so that each has a lasting position.
 
 local call = require('core.call')
 local queue = require('core.queue')
 local split = require('core.split')
 local state, base = queue.state, call.base
+local counters = queue.counters
 local HISTORY, BATCH = base .. 'history', 2000
 local find, sub = string.find, string.sub
 local retention = { KEY = HISTORY }
@@ -37,12 +38,12 @@ local function shrink(index, entry, ids, lost)
     entry.bytes - bytes
   )
   redis.call('LSET', HISTORY, index, head .. ids .. ' ' .. entry.worker)
-  state.kept, state.keptBytes = state.kept - lost, state.keptBytes - bytes
+  counters.kept, counters.keptBytes = counters.kept - lost, counters.keptBytes - bytes
 end
 
 -- Takes an id out of the entry at this position. Returns false if it is not there.
 function retention.strike(position, id)
-  local index = position - state.trimmed
+  local index = position - counters.trimmed
   local text = index >= 0 and redis.call('LINDEX', HISTORY, index)
   local entry = text and retention.parse(text)
   local before, after = require('core.cut')(entry and entry.ids or '', id)
@@ -54,23 +55,23 @@ end
 -- How many of the oldest entry's jobs must go.
 local function surplus(entry, keep)
   if entry.count == 0 or entry.finishedAt < call.ms - keep['for'] then return entry.count end
-  local overBytes = state.keptBytes > keep.bytes
-      and math.ceil((state.keptBytes - keep.bytes) * entry.count / math.max(entry.bytes, 1))
+  local overBytes = counters.keptBytes > keep.bytes
+      and math.ceil((counters.keptBytes - keep.bytes) * entry.count / math.max(entry.bytes, 1))
     or 0
-  return math.min(entry.count, math.max(state.kept - keep.completed, overBytes))
+  return math.min(entry.count, math.max(counters.kept - keep.completed, overBytes))
 end
 
--- One bounded pass toward the queue's `keep`. A busy worker calls it again only at `state.trimAt`, a little past the cap.
+-- One bounded pass toward the queue's `keep`. A busy worker calls it again only at `counters.trimAt`, a little past the cap.
 function retention.trim()
   local keep = require('limits.policy').keep
   if not keep then return end
-  state.trimAt, state.trimAtBytes = keep.completed + math.min(math.floor(keep.completed / 10), 250), keep.bytes
+  counters.trimAt, counters.trimAtBytes = keep.completed + math.min(math.floor(keep.completed / 10), 250), keep.bytes
   local rest, lost
   local ids, details, gone, page = {}, {}, 0, {}
   -- Reading an entry costs as much as its length, so no more are read than it will probably take.
   local entries = redis.call('LLEN', HISTORY)
   local pageSize =
-    math.max(2, math.min(64, math.ceil((state.kept - keep.completed) * entries / math.max(state.kept, 1)) + 1))
+    math.max(2, math.min(64, math.ceil((counters.kept - keep.completed) * entries / math.max(counters.kept, 1)) + 1))
   while #ids < BATCH and gone < BATCH do
     if gone % pageSize == 0 then page = redis.call('LRANGE', HISTORY, gone, gone + pageSize - 1) end
     local text = page[gone % pageSize + 1]
@@ -90,7 +91,7 @@ function retention.trim()
       rest, lost = { entry = entry, ids = string.sub(entry.ids, restFrom) }, count
       break
     end
-    state.kept, state.keptBytes, gone = state.kept - count, state.keptBytes - entry.bytes, gone + 1
+    counters.kept, counters.keptBytes, gone = counters.kept - count, counters.keptBytes - entry.bytes, gone + 1
   end
   -- The records go first: one that outlived its entry would be taken for that of a lost job, and run again.
   if #ids > 0 and state.hasLatest then require('jobs.latest').forget(ids) end
@@ -99,7 +100,7 @@ function retention.trim()
   if rest then shrink(gone, rest.entry, rest.ids, lost) end
   if gone > 0 then
     redis.call('LTRIM', HISTORY, gone, -1)
-    require('core.count')('trimmed', gone)
+    counters.trimmed = counters.trimmed + gone
   end
 end
 

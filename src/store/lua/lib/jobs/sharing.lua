@@ -27,7 +27,7 @@ local function shareWaiters(job, other)
     redis.call('ZADD', waitersKey(job.id), untilMs, address)
     metadata.moreWaiters = true
   end
-  if next(rest) then redis.call('ZREMRANGEBYSCORE', waitersKey(job.id), '-inf', '(' .. call.msText) end
+  if next(rest) then redis.call('ZREMRANGEBYSCORE', waitersKey(job.id), '-inf', '(' .. require('core.msText')) end
   metadata.waiters = { [longest] = longestUntil }
 end
 

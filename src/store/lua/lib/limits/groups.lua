@@ -29,7 +29,7 @@ function groups.key(name)
 end
 
 function groups.nextTurn()
-  require('core.count')('turn', 1)
+  require('core.tallies').add('turn', 1)
   return state.turn
 end
 

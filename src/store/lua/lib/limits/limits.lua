@@ -1,12 +1,13 @@
 -- A queue's `globalConcurrency` and `rate`.
 
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local policy = require('limits.policy')
 local limits = {}
 
 -- Returns how many jobs may start now and, if the rate allows none, when it will.
 function limits.room()
-  local room = (policy.globalConcurrency or math.huge) - state.running - (state.lingering or 0)
+  local room = (policy.globalConcurrency or math.huge) - counters.running - (state.lingering or 0)
   if not policy.rate then return room end
   local allowed, liftsAt = require('limits.rate').allowance(state, policy.rate)
   return math.min(room, allowed), liftsAt

@@ -11,6 +11,7 @@ local call = require('core.call')
 local queue = require('core.queue')
 local merge = require('limits.merge')
 local state, POLICIES = queue.state, call.base .. 'policies'
+local counters = queue.counters
 local policies = {}
 
 local function read(field)
@@ -58,7 +59,7 @@ local function enforce(defined)
     for name, value in pairs(inForce) do
       policy[name] = value
     end
-    state.trimAt, queue.hasNews = -1, true
+    counters.trimAt, queue.hasNews = -1, true
   end
   policies.setFlags()
   -- A worker with no free slot makes no call, but its runs count toward the new limits too.

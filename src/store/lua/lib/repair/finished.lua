@@ -2,6 +2,7 @@
 -- the position of its entry.
 
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local retention = require('jobs.retention')
 local split = require('core.split')
 local FINISHED = require('repair.progress').FINISHED
@@ -10,7 +11,7 @@ local finished = {}
 -- Lists the jobs of the entries that are not listed yet, up to about `most`. Returns whether it came to the end.
 -- An id that has no record, or that an earlier entry has too, is struck from its entry.
 function finished.catchUp(most)
-  local repair, trimmed = state.repair, state.trimmed
+  local repair, trimmed = state.repair, counters.trimmed
   repair.listed = math.max(repair.listed or 0, trimmed)
   while most > 0 do
     local text = redis.call('LINDEX', retention.KEY, repair.listed - trimmed)

@@ -9,8 +9,14 @@ local queue = require('core.queue')
 local state = queue.state
 -- A repair that has come no further in this time no longer holds up claims.
 local STALLED_MS = 10000
-local KEPT_AFTER_FAILURE =
-  { 'format', 'stamp', 'version', 'turn', 'trimmed', 'notes', 'running', 'kept', 'keptBytes', 'repair' }
+local FIELDS_KEPT_AFTER_FAILURE = { 'format', 'version', 'turn', 'notes', 'repair' }
+local COUNTERS_KEPT_AFTER_FAILURE = {
+  FIELD.counters.stamp,
+  FIELD.counters.trimmed,
+  FIELD.counters.running,
+  FIELD.counters.kept,
+  FIELD.counters.keptBytes,
+}
 local progress = { FINISHED = call.base .. 'repair:finished' }
 
 function progress.begin(reruns)
@@ -23,19 +29,23 @@ end
 -- The script's `state` may be half made, and it may be sent again and count its jobs twice. So the stored one stays, but
 -- for what says how far the other keys have come. The end of the repair adds to the counters what they lack.
 function progress.beginAfterFailure()
-  local saved = queue.decode(queue.packed)
+  local saved, read = {}, require('core.tallies').read
+  saved.state, saved.counters = queue.decode(queue.packed)
   progress.begin(true)
-  for _, counter in ipairs(require('stats.endings')) do
-    if state[counter] ~= saved[counter] then state.repair.ending = counter end
+  for _, ending in ipairs(require('stats.endings')) do
+    if read(ending) ~= read(ending, saved) then state.repair.ending = ending end
   end
   state.repair.ending = state.repair.ending or 'completed'
-  for _, name in ipairs(KEPT_AFTER_FAILURE) do
-    saved[name] = state[name]
+  for _, name in ipairs(FIELDS_KEPT_AFTER_FAILURE) do
+    saved.state[name] = state[name]
   end
-  if saved.feed and state.feed then
-    saved.feed, saved.replays = state.feed, state.replays
+  for _, position in ipairs(COUNTERS_KEPT_AFTER_FAILURE) do
+    saved.counters[position] = queue.counters[position]
   end
-  queue.store(saved)
+  if saved.state.feed and state.feed then
+    saved.state.feed, saved.state.replays = state.feed, state.replays
+  end
+  queue.store(saved.state, saved.counters)
   require('core.notify').wakeOne(call.base)
 end
 

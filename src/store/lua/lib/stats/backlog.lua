@@ -8,14 +8,15 @@
 
 local call = require('core.call')
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local MOMENTS, KEPT = call.base .. 'moments', 240
 local LEAST_GAP, MOST_GAP = 1000, 5000
 local backlog = { MOMENTS = MOMENTS }
 
 -- Every job that has become due is still waiting or running, or has left in one of three ways.
 function backlog.arrived(census)
-  local left = state.completed + (state.failedAttempts or 0) + (state.departed or 0)
-  return census.counts.waiting + math.max(0, state.running) + left
+  local left = counters.completed + (state.failedAttempts or 0) + (state.departed or 0)
+  return census.counts.waiting + math.max(0, counters.running) + left
 end
 
 -- The queue as it was at `ms`, before its last `published` events came and its last `due` jobs fell due:
@@ -25,10 +26,10 @@ function backlog.reading(census, ms, published, due)
     '%d %d %d %d %d %d %d %d',
     ms,
     census.counts.waiting - published - due,
-    math.max(0, state.running),
+    math.max(0, counters.running),
     math.max(0, census.oldestWaitingMs - (call.ms - ms)),
-    state.enqueued + census.unread - published,
-    state.completed,
+    counters.enqueued + census.unread - published,
+    counters.completed,
     state.failedAttempts or 0,
     backlog.arrived(census) - published - due
   )
@@ -38,14 +39,14 @@ end
 -- Returns whether the oldest job has waited longer than `alertAfter`.
 function backlog.calibrate(census)
   local placed = census.counts.waiting - census.unread - census.overdue
-  state.aside = state.enqueued - state.completed - state.running - placed
-  state.peak = math.max(state.peak, census.counts.waiting)
-  state.peakAge = math.max(state.peakAge, census.oldestWaitingMs)
+  counters.aside = counters.enqueued - counters.completed - counters.running - placed
+  counters.peak = math.max(counters.peak, census.counts.waiting)
+  counters.peakAge = math.max(counters.peakAge, census.oldestWaitingMs)
   -- A young backlog is read sooner, so that health can soon tell which way it is going.
   local age, alertAfter = census.oldestWaitingMs, require('limits.policy').alertAfter or math.huge
   local gap = math.max(LEAST_GAP, math.min(MOST_GAP, math.floor(age / 4)))
   -- The first change after the oldest job has become late takes a reading, before it can take that job away.
-  state.readAt = call.ms + (age > alertAfter and gap or math.min(gap, alertAfter - age + 1))
+  counters.readAt = call.ms + (age > alertAfter and gap or math.min(gap, alertAfter - age + 1))
   local isLate = age > (state.isLate and alertAfter / 2 or alertAfter)
   state.isLate = isLate and census.counts.waiting > census.overdue or nil
   return age > alertAfter

@@ -21,8 +21,8 @@ function failures.add(error, run)
   while cause and cause.cause do
     cause = cause.cause
   end
-  require('core.count')('failedAttempts', 1)
-  entries[#entries + 1] = string.format('%d %d ', call.ms, queue.state.completed)
+  require('core.tallies').add('failedAttempts', 1)
+  entries[#entries + 1] = string.format('%d %d ', call.ms, queue.counters.completed)
     .. describe(error)
     .. (cause and '; caused by ' .. describe(cause) or '')
 end

@@ -2,6 +2,7 @@
 
 local base = require('core.call').base
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 
 -- A write-off only ever shrinks toward the difference that is left, so that old damage which heals is not taken for new.
 local function stillOwed(writtenOff, difference)
@@ -18,20 +19,20 @@ return function()
     claim.count = select(2, string.gsub(claim.ids, ',', '')) + 1
     books.running = books.running + claim.count
   end
-  books.kept = state.kept * redis.call('EXISTS', base .. 'history')
+  books.kept = counters.kept * redis.call('EXISTS', base .. 'history')
   local present = books.running - books.unread
   for _, count in pairs(books.counts) do
     present = present + count
   end
   local ended = 0
   for _, counter in ipairs(require('stats.endings')) do
-    ended = ended + (state[counter] or 0)
+    ended = ended + require('core.tallies').read(counter)
   end
   local lostEvents = state.feed
       and math.max(0, require('topics.topic').state.published - state.feed.read) - books.unread
     or 0
-  books.enqueued = state.enqueued + lostEvents + books.unread
-  books.missing = state.enqueued + lostEvents - ended - present
+  books.enqueued = counters.enqueued + lostEvents + books.unread
+  books.missing = counters.enqueued + lostEvents - ended - present
   books.unrecorded = present + books.kept - redis.call('HLEN', base .. 'jobs')
 
   local missing, unrecorded = 0, 0

@@ -4,6 +4,7 @@
 
 local call = require('core.call')
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local KEY, MINUTE, KEPT = call.base .. 'minutes', 60000, 1441
 local backlog = require('stats.backlog')
 local minutes = { KEY = KEY }
@@ -66,14 +67,14 @@ function minutes.unrecorded(census, wantsNow)
   if wantsNow or from <= call.ms or #readings == 0 then
     readings[#readings + 1] = backlog.reading(census, call.ms, 0, 0)
   end
-  readings[1] = readings[1] .. string.format(' %d %d %d', state.peak, state.peakRunning, state.peakAge)
+  readings[1] = readings[1] .. string.format(' %d %d %d', counters.peak, counters.peakRunning, counters.peakAge)
   return readings
 end
 
 function minutes.record()
   local census = require('stats.census')()
   redis.call('RPUSH', KEY, unpack(minutes.unrecorded(census)))
-  state.peak, state.peakRunning, state.peakAge = 0, 0, 0
+  counters.peak, counters.peakRunning, counters.peakAge = 0, 0, 0
   backlog.calibrate(census)
   redis.call('LTRIM', KEY, -KEPT, -1)
   require('core.receipts').prune()

@@ -3,7 +3,7 @@
 --   <the number of the minute or the quarter> <field> <value> ...
 
 local call = require('core.call')
-local state = require('core.queue').state
+local counters = require('core.queue').counters
 local KEY = call.base .. 'timings'
 local SCALES = {
   { key = KEY .. ':minutes', minutes = 1, kept = 61 },
@@ -16,16 +16,16 @@ local function keepCopies()
   local copy = table.concat(redis.call('HGETALL', KEY), ' ')
   for _, scale in ipairs(SCALES) do
     local period = math.floor(minute / scale.minutes)
-    if period ~= math.floor(state.timedMinute / scale.minutes) then
+    if period ~= math.floor(counters.timedMinute / scale.minutes) then
       redis.call('RPUSH', scale.key, period .. ' ' .. copy)
       redis.call('LTRIM', scale.key, -scale.kept, -1)
     end
   end
-  state.timedMinute = minute
+  counters.timedMinute = minute
 end
 
 function timings.add(amounts)
-  if state.timedMinute ~= minute then keepCopies() end
+  if counters.timedMinute ~= minute then keepCopies() end
   for field, amount in pairs(amounts) do
     redis.call('HINCRBY', KEY, field, amount)
   end

@@ -5,6 +5,7 @@
 
 local call = require('core.call')
 local state = require('core.queue').state
+local counters = require('core.queue').counters
 local ranks = require('core.ranks')
 local base = call.base
 local PAGE = 200
@@ -168,7 +169,7 @@ end
 -- Newest first. The cursor is an entry's position, and how many of its ids, counted from the last, have been seen.
 -- `wanted(entry)` picks the entries to look into; for the others, `visit` gets no id.
 function walks.history(cursor, visit, wanted)
-  local retention, trimmed = require('jobs.retention'), state.trimmed
+  local retention, trimmed = require('jobs.retention'), counters.trimmed
   local position, seen = string.match(cursor, '^(%d+) (%d+)')
   local to = redis.call('LLEN', retention.KEY) - 1
   if position then to = math.min(to, position - trimmed) end

@@ -7,6 +7,7 @@ local call = require('core.call')
 local queue = require('core.queue')
 local topic = require('topics.topic')
 local state, EVENTS = queue.state, topic.EVENTS
+local counters = queue.counters
 local CONSUMER, MOST_CONSUMERS, ACK_BATCH = 'ticketrail', 200, 1000
 local feed = { escapedName = string.match(call.base, '}/(.*):$') }
 
@@ -76,7 +77,7 @@ function feed.sweep()
   local group, base = state.feed.group, call.base
   if topic.groups()[group] ~= state.feed.cursor then alignGroup() end
   -- A pending entry without a job would hold back trimming for ever.
-  if state.running == 0 and redis.call('EXISTS', base .. 'waiting', base .. 'delayed', base .. 'suspects') == 0 then
+  if counters.running == 0 and redis.call('EXISTS', base .. 'waiting', base .. 'delayed', base .. 'suspects') == 0 then
     acknowledgeEntries(redis.call('XPENDING', EVENTS, group, '-', '+', ACK_BATCH))
   end
   topic.trim()
@@ -160,7 +161,7 @@ function feed.read(count, ids, found)
   at.cursor = events[1] and events[#events][1] or topic.lastId()
   local read = topic.numberOf(at.cursor)
   local passed = read - at.read
-  state.enqueued, at.read = state.enqueued + passed, read
+  counters.enqueued, at.read = counters.enqueued + passed, read
   if passed > #events then alignGroup() end
   return published > read
 end
@@ -173,11 +174,11 @@ function feed.acknowledge(ids)
     finished = {}
     require('core.beforeSave')(function()
       acknowledgeIds(finished)
-      require('core.count')('untrimmed', #finished)
-      if state.untrimmed >= 1000 or state.running == 0 and state.feed.read >= topic.state.published then
+      require('core.tallies').add('untrimmed', #finished)
+      if state.untrimmed >= 1000 or counters.running == 0 and state.feed.read >= topic.state.published then
         -- Trimming reads this subscription's cursor from its key.
         state.untrimmed = nil
-        require('core.queue').store(state)
+        queue.store(state, counters)
         topic.trim()
       end
     end)

@@ -20,7 +20,7 @@ local function write(destination, lines)
     texts[at + 1] = table.concat(line, '\t')
   end
   state.notes = (state.notes or 0) + 1
-  redis.call('HSET', notes.KEY, call.msText .. '.' .. state.notes, table.concat(texts, '\n'))
+  redis.call('HSET', notes.KEY, require('core.msText') .. '.' .. state.notes, table.concat(texts, '\n'))
   state.hasNotes, queue.hasNews = true, true
 end
 

@@ -4,6 +4,7 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local records = require('jobs.records')
+local counters = queue.counters
 local SUSPENDED = call.base .. 'suspended'
 local suspension = {}
 
@@ -17,7 +18,7 @@ end
 function suspension.begin(job, wake)
   local metadata = job.metadata
   metadata.suspendedAt, metadata.expiresAt, metadata.ownExpiry = call.ms, nil, nil
-  require('core.count')('departed', 1)
+  require('core.tallies').add('departed', 1)
   if metadata.group then require('limits.groups').pin(job) end
   if (metadata.signals or 0) ~= wake.signals then return makeReady(job) end
   metadata.readyAt, metadata.awaits = wake.at and math.max(wake.at, call.ms), wake.messages
@@ -25,8 +26,8 @@ function suspension.begin(job, wake)
   redis.call('ZADD', SUSPENDED, wake.at and metadata.readyAt * 1000 or CONST.NEVER + call.ms, job.id)
   queue.state.hasSuspended = true
   if queue.state.isWatched then require('watch.updates').entered(job.id, 'suspended') end
-  require('core.count')('aside', 1)
-  require('core.count')('departed', 1)
+  counters.aside = counters.aside + 1
+  require('core.tallies').add('departed', 1)
   if wake.at then require('jobs.delayed').expect(metadata.readyAt * 1000) end
 end
 
@@ -35,7 +36,7 @@ function suspension.signal(job, wakes)
   job.metadata.signals, job.metadata.hasJournal = (job.metadata.signals or 0) + 1, true
   if not (wakes and redis.call('ZREM', SUSPENDED, job.id) == 1) then return records.save(job) end
   makeReady(job)
-  require('core.count')('aside', -1)
+  counters.aside = counters.aside - 1
 end
 
 return suspension
