@@ -4,29 +4,10 @@
 import { createHash } from 'node:crypto'
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { basename } from 'node:path'
+import { type Part, partsOf, reachableParts } from './lua/parts.ts'
 import { calls, expandModule, expandScript } from './lua/protocol.ts'
 
 const LUA = 'src/store/lua'
-
-/** Fields that only make a table's constructor reserve space. To grow a table costs more than a server's command does. */
-function room(fields: number): string {
-  return '_=nil,'.repeat(fields)
-}
-
-/** A module's table is made with room for its functions. */
-function presized(name: string, code: string): string {
-  const functions = code.split(`\nfunction ${name}.`).length - 1
-  return code.replace(`local ${name} = {`, (opening) => opening + room(functions))
-}
-
-/**
- * Nearly every module has a local for `core.call`, and for `core.queue`. They share one instead, which spares each a call,
- * and the server an allocation for each function that uses it.
- */
-function sharingLocals(name: string, code: string): string {
-  const shared = code.replace(/^local (call|queue) = (require\('core\.\1'\))$/gm, 'if not $1 then $2 end')
-  return /^core\.(call|queue)$/.test(name) ? shared.replace(/^local (call|queue) =/m, '$1 =') : shared
-}
 
 /** The modules that a plain job uses. The loader looks for a module from the top, so these go first. */
 const MOST_USED = [
@@ -64,23 +45,42 @@ return module
 end
 `
 
-/** By module: its branch of the loader. */
-const branches = new Map<string, string>()
-
-function branchOf(name: string): string {
-  const file = `${LUA}/lib/${name.replace('.', '/')}.lua`
-  if (!branches.has(name)) {
-    const source = readFileSync(file, 'utf8').replace(/^return /m, 'module = ')
-    const code = sharingLocals(name, presized(name.split('.')[1]!, expandModule(bare(source), file)))
-    branches.set(name, `elseif name == '${name}' then\n${code}\n`)
-  }
-  return branches.get(name)!
+/**
+ * Nearly every module has a local for `core.call`, and for `core.queue`. They share one instead, which spares each a call,
+ * and the server an allocation for each function that uses it.
+ */
+function sharingLocals(name: string, code: string): string {
+  const shared = code.replace(/^local (call|queue) = (require\('core\.\1'\))$/gm, 'if not $1 then $2 end')
+  return /^core\.(call|queue)$/.test(name) ? shared.replace(/^local (call|queue) =/m, '$1 =') : shared
 }
 
-/** Without comments or indentation. */
-function bare(source: string): string {
-  const lines = source.split('\n').map((line) => line.trim())
-  return lines.filter((line) => line !== '' && !line.startsWith('--')).join('\n')
+/** A module's table is made with room for its functions. To grow a table costs more than a server's command does. */
+function presized(name: string, code: string, parts: readonly Part[]): string {
+  const room = '_=nil,'.repeat(parts.filter(({ defines }) => defines?.startsWith('.')).length)
+  return code.replace(`local ${name.split('.')[1]} = {`, (opening) => opening + room)
+}
+
+function withoutComments(path: string): string {
+  return readFileSync(path, 'utf8').replace(/^ *(--.*)?\n/gm, '')
+}
+
+function unindented(code: string): string {
+  return code.replace(/^ +/gm, '')
+}
+
+const modules = new Map<string, Part[]>()
+
+function load(name: string): Part[] {
+  const file = `${LUA}/lib/${name.replace('.', '/')}.lua`
+  if (!modules.has(name))
+    modules.set(name, partsOf(name, expandModule(withoutComments(file), file).replace(/^return /m, 'module = ')))
+  return modules.get(name)!
+}
+
+/** A module's branch of the loader, in pieces. */
+function branchOf(name: string, parts: readonly Part[]): string[] {
+  const pieces = parts.map(({ code }) => sharingLocals(name, presized(name, code, parts)))
+  return [`elseif name == '${name}' then\n${pieces[0]}`, ...pieces.slice(1)]
 }
 
 function writes(source: string): boolean {
@@ -88,56 +88,42 @@ function writes(source: string): boolean {
 }
 
 function guarded(body: string): string {
-  return `local succeeded, reply = pcall(function()\n${body}\nend)
+  return `local succeeded, reply = pcall(function()\n${body}end)
 if succeeded then return reply end
 require('core.failure')(reply)`
 }
 
-function requiredBy(code: string): string[] {
-  return Array.from(code.matchAll(/require\('([\w.]+)'\)/g), ([, name]) => name!)
+/** Those that are most used go first, and then those nearest the script. */
+function branchesFor(body: string, unguarded: string): string[] {
+  // Only a failure on a queue starts a repair.
+  const hasQueue = reachableParts(unguarded, load).has('core.queue')
+  const reached = reachableParts(body, (name) => (hasQueue || name !== 'repair.progress' ? load(name) : []))
+  const names = new Set([...MOST_USED, ...reached.keys()])
+  return [...names].flatMap((name) => (reached.get(name)?.length ? branchOf(name, reached.get(name)!) : []))
 }
 
-/** Those that are most used, and then those nearest the script. The `unneeded` are left out, with all that only they use. */
-function modulesOf(body: string, unneeded: readonly string[] = []): string[] {
-  const modules = new Set(requiredBy(body))
-  for (const name of modules)
-    for (const other of requiredBy(branchOf(name))) if (!unneeded.includes(other)) modules.add(other)
-  return [...new Set([...MOST_USED.filter((name) => modules.has(name)), ...modules])]
+/** By piece of Lua: the name of the constant that has it, so that the package has each piece once. */
+const constants = new Map<string, string>()
+
+function constantOf(piece: string): string {
+  if (!constants.has(piece)) constants.set(piece, `p${constants.size}`)
+  return constants.get(piece)!
 }
 
-/**
- * Only a failure on a queue starts a repair. That module leads to all the others, which would take 350 KB of the server's
- * Lua heap for each script, and every call pays a little for the size of that heap.
- */
-function unneededBy(code: string): string[] {
-  return modulesOf(code).includes('core.queue') ? [] : ['repair.progress']
-}
-
-function constantOf(module: string): string {
-  return module.replace('.', '_')
-}
-
-/**
- * The script's export. Its source is a sum of the modules' constants, so the package has each module once. It is marked
- * pure, so that a bundle, such as the heartbeat's, has only the scripts that it uses.
- */
+/** The script's export. It is marked pure, so that a bundle, such as the heartbeat's, has only the scripts that it uses. */
 function exportOf(name: string): string {
   const path = `${LUA}/scripts/${name}.lua`
   const declared = calls.get(name)
   if (!declared) throw new Error(`${path} has no call of that name in src/protocol/calls.`)
-  const code = expandScript(bare(readFileSync(path, 'utf8')), path, declared.call)
+  const code = expandScript(withoutComments(path), path, declared.call)
   const [shebang = '', ...lines] = sharingLocals(name, code).split('\n')
   const body = writes(shebang) ? guarded(lines.join('\n')) : lines.join('\n')
-  const [start, modules, end] = [
-    `${shebang}\n${LOADER_START}`,
-    modulesOf(body, unneededBy(lines.join('\n'))),
-    LOADER_END + numbered(body),
-  ]
-  const sha = createHash('sha1')
-    .update(start + numbered(modules.map(branchOf).join('')) + end)
-    .digest('hex')
-  const source = [JSON.stringify(start), ...modules.map(constantOf), JSON.stringify(end)].join(' + ')
-  const script = `{ sha: '${sha}', writes: ${writes(shebang)}, source: ${source}, call: ${name}Call }`
+  const pieces = [`${shebang}\n`, LOADER_START, ...branchesFor(body, lines.join('\n')), LOADER_END, body]
+    .filter((piece) => piece !== '')
+    .map((piece) => numbered(unindented(piece)))
+  const sha = createHash('sha1').update(pieces.join('')).digest('hex')
+  const source = `get source() { return [${pieces.map(constantOf).join()}].join('') }`
+  const script = `{ sha: '${sha}', writes: ${writes(shebang)}, ${source}, call: ${name}Call }`
   return `import { ${name} as ${name}Call } from '../../protocol/calls/${declared.file}'
 export const ${name}: Script & { call: typeof ${name}Call } = /* @__PURE__ */ (() => (${script}))()\n`
 }
@@ -145,13 +131,10 @@ export const ${name}: Script & { call: typeof ${name}Call } = /* @__PURE__ */ ((
 export function buildLua(): void {
   const names = new Set([...readdirSync(`${LUA}/scripts`).map((file) => basename(file, '.lua')), ...calls.keys()])
   const exports = Array.from(names, exportOf)
-  const unknown = MOST_USED.find((name) => !branches.has(name))
+  const unknown = MOST_USED.find((name) => !modules.has(name))
   if (unknown) throw new Error(`MOST_USED has ${unknown}, which no script requires.`)
-  const constants = Array.from(
-    branches,
-    ([name, code]) => `const ${constantOf(name)}: string = ${JSON.stringify(numbered(code))}\n`,
-  )
+  const pieces = Array.from(constants, ([piece, name]) => `const ${name}: string = ${JSON.stringify(piece)}\n`)
   mkdirSync('src/store/generated', { recursive: true })
   const head = `import type { Script } from '../../protocol/transport.ts'\n\n`
-  writeFileSync('src/store/generated/scripts.ts', [head, ...constants, ...exports].join(''))
+  writeFileSync('src/store/generated/scripts.ts', [head, ...pieces, ...exports].join(''))
 }

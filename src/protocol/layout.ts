@@ -59,15 +59,21 @@ export type ValuesOf<Named extends Fields> = { [Name in keyof Named]: ReturnType
 export class Layout<Named extends Fields> implements Reader<ValuesOf<Named>> {
   readonly names: readonly string[]
   readonly #fields: Field<unknown>[]
+  readonly #blank: Record<string, unknown>
 
   constructor(fields: Named) {
     this.names = Object.keys(fields)
+    this.#blank = Object.fromEntries(this.names.map((name) => [name, undefined]))
     this.#fields = Object.values(fields) as Field<unknown>[]
   }
 
   /** Puts the values into `args`, by default at its end. */
   write(args: string[], values: ValuesOf<Named>, from: number = args.length): string[] {
-    for (let at = 0; at < this.names.length; at++) args[from + at] = this.#fields[at]!.write(values[this.names[at]!])
+    const { names } = this
+    for (let at = 0; at < names.length; at++) {
+      const [field, value] = [this.#fields[at]!, values[names[at]!]]
+      args[from + at] = field === text ? (value as string) : field === number ? String(value) : field.write(value)
+    }
     return args
   }
 
@@ -78,7 +84,7 @@ export class Layout<Named extends Fields> implements Reader<ValuesOf<Named>> {
   }
 
   read(raw: unknown): ValuesOf<Named> {
-    const values: Record<string, unknown> = {}
+    const values = { ...this.#blank }
     for (let at = 0; at < this.names.length; at++)
       values[this.names[at]!] = this.#fields[at]!.read((raw as unknown[])[at])
     return values as ValuesOf<Named>
