@@ -21,20 +21,23 @@ export class Claim {
   readonly token: string
   /** The server's time. */
   readonly startedAt: number
+  /** That time as the stored claim starts with it. */
+  readonly time: string
+  /** With commas. */
+  readonly ids: string
   readonly #size: number
-  /** As the server sent them, which spares joining them again. */
-  readonly #ids: string
 
-  constructor(token: string, startedAt: number, ids: string, size: number) {
+  constructor(token: string, stored: string, size: number) {
     this.token = token
-    this.startedAt = startedAt
-    this.#ids = ids
+    this.time = stored.slice(0, TIME_DIGITS)
+    this.startedAt = Number(this.time)
+    this.ids = stored.slice(TIME_DIGITS)
     this.#size = size
   }
 
   /** The ids of some of its jobs, which must be in the claim's order if they are all of them. */
   encodeIds(runs: Runs): string {
-    return runs.length === this.#size ? this.#ids : runs.map(({ stored }) => stored.id).join(',')
+    return runs.length === this.#size ? this.ids : runs.map(({ stored }) => stored.id).join(',')
   }
 }
 
@@ -103,10 +106,10 @@ function encodeCompletions(batch: Completion[], args: string[]): string[] {
       sum.hasDetails = 1
       sum.bytes += detailBytes
     }
-    const time = String(claim.startedAt).padStart(TIME_DIGITS, '0')
+    const { time } = claim
     const before = claim.encodeIds(held)
     const comma = sum.count === 0 ? '' : ','
-    sum.starts += `${comma}${claim.startedAt}:${completed.length}`
+    sum.starts += `${comma}${time}:${completed.length}`
     sum.ids += comma + (left.length === 0 ? before : claim.encodeIds(completed))
     for (const run of left.length === 0 ? held : completed) {
       const { stored } = run
@@ -146,10 +149,12 @@ export function encodeRuns({ completions: batch, reports }: FetchRequest, args: 
 }
 
 export function decodeFetch(token: string, reply: ReturnType<typeof fetched.read>): FetchReply {
-  const { claimedAt, more, wakeIn, notices, ids, records } = reply
+  const { more, wakeIn, notices, records } = reply
+  const claim = new Claim(token, reply.claim, records.length)
+  const ids = records.length > 1 ? claim.ids.split(',') : [claim.ids]
   return {
-    claim: new Claim(token, claimedAt, ids, records.length),
-    jobs: ids === '' ? [] : ids.split(',').map((id, at) => parseRecord(id, records[at]!)),
+    claim,
+    jobs: records.map((record, at) => parseRecord(ids[at]!, record)),
     more,
     wakeIn: wakeIn < 0 ? Infinity : wakeIn / 1000,
     notices,

@@ -4,6 +4,7 @@ import { withRealTicks } from '../model/next-tick.ts'
 import type { Script } from '../protocol/transport.ts'
 import { explainTls } from './refusals.ts'
 import { type Address, type ClientOptions, describeAddress } from './target.ts'
+import { TextCommand } from './text-command.ts'
 import { type Watched, Watchdog } from './watchdog.ts'
 
 /** The client only carries commands. Whether and when to send one again is decided by `Connection`. */
@@ -84,21 +85,17 @@ export class Link {
 
   /** With `asBytes`, strings in the reply are Buffers. */
   send(name: string, args: (string | Buffer)[], asBytes = false): Promise<unknown> {
+    const options = asBytes ? AS_BYTES : AS_TEXT
     const isText = args.every((arg) => typeof arg === 'string')
-    const command = new Command(name, isText ? [] : args, asBytes ? AS_BYTES : AS_TEXT)
-    // Given to the constructor, they would be flattened and converted one by one. But only it notices a Buffer.
-    if (isText) command.args = args
-    const reply = this.#client.sendCommand(command) as Promise<unknown>
-    if (!this.isClosed) this.watchdog.expect(reply)
-    return reply
+    return this.#submit(isText ? new TextCommand(name, args, options) : new Command(name, args, options))
   }
 
   /** A script's first use sends the source, so that calls keep their order. */
   evaluate(script: Script, keys: string[], args: string[], asBytes = false): Promise<unknown> {
     const isLoaded = this.#loaded.has(script)
-    this.#loaded.add(script)
-    const head = [isLoaded ? script.sha : script.source, String(keys.length)]
-    return this.send(isLoaded ? 'evalsha' : 'eval', head.concat(keys, args), asBytes)
+    if (!isLoaded) this.#loaded.add(script)
+    const all = [isLoaded ? script.sha : script.source, String(keys.length)].concat(keys, args)
+    return this.#submit(new TextCommand(isLoaded ? 'evalsha' : 'eval', all, asBytes ? AS_BYTES : AS_TEXT))
   }
 
   forgetScripts(): void {
@@ -119,6 +116,12 @@ export class Link {
     this.#client.disconnect()
     this.#client.stream?.destroy()
     this.#markClosed()
+  }
+
+  #submit(command: Command): Promise<unknown> {
+    const reply = this.#client.sendCommand(command) as Promise<unknown>
+    if (!this.isClosed) this.watchdog.expect(reply)
+    return reply
   }
 
   #explain(error: NodeJS.ErrnoException): Error {

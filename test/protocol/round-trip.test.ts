@@ -66,7 +66,7 @@ test('the runs that a fetch reports travel in this order', () => {
     run('b', { group: 'g' }),
     run('c'),
   ]
-  const claim = new Claim('7', 1_800_000_000_000, 'a,b,c', 3)
+  const claim = new Claim('7', '1800000000000a,b,c', 3)
   const completions = [{ claim, held: [a, b, c], completed: [a, b], left: [c] }]
   const reports = [{ token: '7', id: 'c', report: { outcome: 'interrupted' as const }, text: '' }]
   expect(encodeRuns({ epoch: 'w.1', lane: 'a', token: '8', want: 0, extras: undefined, completions, reports })).toEqual(

@@ -132,15 +132,13 @@ export const reportedRun = layout({
 })
 
 export const fetched = layout({
-  /** The server's time of the claim. */
-  claimedAt: number,
+  /** As it is stored: the server's time, and then the ids with commas. */
+  claim: text,
   /** Whether more jobs could start. */
   more: flag,
   /** Microseconds until something falls due, or -1. */
   wakeIn: number,
   notices: optional(json<Notices>()),
-  /** With commas. */
-  ids: text,
   records: asIs<Buffer[]>(),
 })
 

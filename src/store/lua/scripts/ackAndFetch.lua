@@ -13,14 +13,13 @@ local runsFrom = ARG.COUNT + (extras.details or 0)
 local notices = {}
 local READ_AGAIN_AFTER = 250000
 
-local function reply(ids, records, more, wakeAt, claimedAt)
+local function reply(claim, records, more, wakeAt)
   -- It starts as a list, which the server reads sooner than a table of numbered keys.
-  local items = { 0, 0, 0, 0, 0, 0 }
-  items[FIELD.fetched.claimedAt] = claimedAt or call.ms
+  local items = { 0, 0, 0, 0, 0 }
+  items[FIELD.fetched.claim] = claim
   items[FIELD.fetched.more] = more and 1 or 0
   items[FIELD.fetched.wakeIn] = wakeAt and math.max(0, wakeAt - call.now) or -1
   items[FIELD.fetched.notices] = next(notices) and cjson.encode(notices) or false
-  items[FIELD.fetched.ids] = ids
   items[FIELD.fetched.records] = records
   return items
 end
@@ -45,8 +44,8 @@ if extras.limits ~= state.limited then
 end
 -- A receipt is the lane's latest token, and then the ids that were refused, if any were.
 if receipt and string.match(receipt, '^%d+') - token >= 0 then
-  local ids, found, claimedAt = require('fetch.replay')(token, string.match(receipt, ' (.*)') or '', notices)
-  return reply(ids, found, true, nil, claimedAt)
+  local claim, found = require('fetch.replay')(token, string.match(receipt, ' (.*)') or '', notices)
+  return reply(claim, found, true)
 end
 
 if extras.sweep then require('fetch.upkeep').audit() end
@@ -77,10 +76,10 @@ if extras.parking then require('limits.parking').begin(extras.parking) end
 local ids, found, more, wakeAt =
   require('fetch.claim')(want, state.limited and require('limits.policy'), extras.suspect)
 if extras.parking then notices.unparked = require('limits.parking').finish(extras.parking) end
-local joinedIds = table.concat(ids, ',')
+local claim = require('core.msText') .. table.concat(ids, ',')
 if #ids > 0 then
   writes[#writes + 1] = token
-  writes[#writes + 1] = require('core.msText') .. joinedIds
+  writes[#writes + 1] = claim
 end
 redis.call('HSET', queue.held, unpack(writes))
 
@@ -125,4 +124,4 @@ if queue.readRefusal then
 end
 if state.review then wakeAt = call.now end
 if state.nextDue and not isHeld then wakeAt = math.min(wakeAt or math.huge, state.nextDue) end
-return reply(joinedIds, found, more, wakeAt)
+return reply(claim, found, more, wakeAt)

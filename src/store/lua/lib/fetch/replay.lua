@@ -1,5 +1,5 @@
 -- Answers a fetch whose reply was lost, with the same claim and the same refusals.
--- Returns the ids with commas, their records, and when they were claimed.
+-- Returns the claim in its stored form, and the records of its jobs.
 
 local call = require('core.call')
 local queue = require('core.queue')
@@ -13,9 +13,8 @@ return function(token, refused, notices)
       ids[#ids + 1], found[#found + 1] = id, record
     end
   end
-  claimedAt = tonumber(claimedAt)
   notices.refused = refused ~= '' and require('core.split')(refused) or nil
-  notices.replayed, notices.lateMs = true, claimedAt and call.ms - claimedAt
+  notices.replayed, notices.lateMs = true, claimedAt ~= '' and call.ms - claimedAt or nil
   queue.save()
-  return table.concat(ids, ','), found, claimedAt
+  return (claimedAt ~= '' and claimedAt or require('core.msText')) .. table.concat(ids, ','), found
 end

@@ -15,13 +15,13 @@ end
 function waiting.pop(priority, count)
   local key, hasBundles = waiting.key(priority), priority == 0 and queue.state.hasBundles
   if hasBundles and count >= SMALL_CLAIM then return require('jobs.bundles').pop(count) end
-  local ids = redis.call('ZRANGE', key, '0', string.format('%d', count))
+  local ids = redis.call('ZRANGE', key, '0', count == 1 and '1' or string.format('%d', count))
   local more = #ids > count
   if more then ids[count + 1] = nil end
   if hasBundles and (not more or string.find(table.concat(ids), ',', 1, true)) then
     return require('jobs.bundles').pop(count, true)
   end
-  if #ids > 0 then redis.call('ZREMRANGEBYRANK', key, '0', string.format('%d', #ids - 1)) end
+  if #ids > 0 then redis.call('ZREMRANGEBYRANK', key, '0', #ids == 1 and '0' or string.format('%d', #ids - 1)) end
   return ids, more
 end
 
