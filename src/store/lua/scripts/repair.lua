@@ -26,9 +26,8 @@ end
 
 -- A claim that failed may have left an id in two bundles.
 local function undoBundles()
-  local bundles = require('jobs.bundles')
-  if not scan('ZSCAN', 'waiting', bundles.takeApart) then return false end
-  bundles.forget()
+  if not scan('ZSCAN', 'waiting', require('jobs.unbundling').takeApart) then return false end
+  require('jobs.bundles').forget()
   return true
 end
 

@@ -27,25 +27,13 @@ return function(want, policy, takesSuspect)
   more = more or hasNewerLeft
 
   local found = #ids > 0 and redis.call('HMGET', call.base .. 'jobs', unpack(ids)) or {}
-  local sift, kept = queue.sifts and require('fetch.sift'), 0
+  local isUsable = not queue.sifts
   for at = 1, #ids do
-    -- A record that was deleted from outside cannot run. The ledger goes on counting it as unaccounted.
-    local record = found[at]
-    if record and not (sift and sift(ids[at], record)) then
-      kept = kept + 1
-      if kept < at then
-        ids[kept], found[kept] = ids[at], record
-      end
-    elseif not record and state.hasGroups then
-      require('limits.groups').undoStart(ids[at])
-      more = true
-    end
+    if not found[at] then isUsable = false end
   end
-  for at = #ids, kept + 1, -1 do
-    ids[at], found[at] = nil, nil
-  end
+  if not isUsable then more = require('fetch.dropUnusable')(ids, found) or more end
 
-  if state.feed and not more then more = require('topics.feed').read(math.min(want, room) - kept, ids, found) end
+  if state.feed and not more then more = require('topics.feed').read(math.min(want, room) - #ids, ids, found) end
   counters.running = counters.running + #ids
   if state.isWatched then require('watch.updates').allEntered(ids, 'running') end
   if not policy then return ids, found, more end

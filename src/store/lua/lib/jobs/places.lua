@@ -57,7 +57,7 @@ function places.find(job)
   for _, place in ipairs(PLACES) do
     local key = not place.splitBy and call.base .. place.key or SPLITS[place.splitBy].keyOf(job)
     local score = key and tonumber(redis.call('ZSCORE', key, job.id))
-    local bundle = not score and place.key == 'waiting' and state.hasBundles and require('jobs.bundles').find(job)
+    local bundle = not score and place.key == 'waiting' and state.hasBundles and require('jobs.unbundling').find(job)
     if score or bundle then
       local isDue = place.isTimed and score <= call.now
       return {
@@ -76,7 +76,7 @@ function places.remove(job)
   local found = not job.metadata.state and places.find(job)
   if not found then return nil end
   if found.bundle then
-    require('jobs.bundles').remove(job, found.bundle)
+    require('jobs.unbundling').remove(job, found.bundle)
   else
     redis.call('ZREM', found.key, job.id)
   end
