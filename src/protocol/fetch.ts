@@ -103,7 +103,7 @@ function encodeCompletions(batch: Completion[], args: string[]): string[] {
   let families: Effects['families']
   const changes = batch.map(({ claim, held, completed, left, detailBytes }) => {
     if (detailBytes !== undefined) {
-      sum.hasDetails = 1
+      sum.hasDetails ||= 1
       sum.bytes += detailBytes
     }
     const { time } = claim
@@ -113,7 +113,11 @@ function encodeCompletions(batch: Completion[], args: string[]): string[] {
     sum.ids += comma + (left.length === 0 ? before : claim.encodeIds(completed))
     for (const run of left.length === 0 ? held : completed) {
       const { stored } = run
-      const { group, parent } = stored.metadata
+      const { group, parent, noteBytes, families: openFamilies } = stored.metadata
+      if (noteBytes !== undefined) {
+        sum.hasDetails = openFamilies === undefined ? sum.hasDetails || 1 : 2
+        sum.bytes += noteBytes
+      }
       if (group !== undefined) groups ??= Array<string>(sum.count).fill('')
       groups?.push(group ?? '')
       if (parent !== undefined) addChild((families ??= []), parent, run)
@@ -130,7 +134,20 @@ function haveOneHead(a: DetailRow, b: DetailRow): boolean {
   return a.token === b.token && a.kind === b.kind && a.order === b.order && a.bytes === b.bytes && a.field === b.field
 }
 
-export function encodeDetails(rows: readonly DetailRow[]): string[] {
+/** Each run's first row, then each one's second, and so on. Runs of one handler then have like rows side by side. */
+function abreast(rows: readonly DetailRow[]): readonly DetailRow[] {
+  if (rows.every((row, at) => at === 0 || row.id !== rows[at - 1]!.id)) return rows
+  const ranks: DetailRow[][] = []
+  for (let at = 0, rank = 0; at < rows.length; at++) {
+    rank = at > 0 && rows[at]!.id === rows[at - 1]!.id ? rank + 1 : 0
+    ;(ranks[rank] ??= []).push(rows[at]!)
+  }
+  return ranks.flat()
+}
+
+/** The rows of one run must be given together, in their order. */
+export function encodeDetails(given: readonly DetailRow[]): string[] {
+  const rows = abreast(given)
   const args: string[] = []
   for (let from = 0, to = 0; from < rows.length; from = to) {
     const first = rows[from]!

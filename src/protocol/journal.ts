@@ -86,7 +86,7 @@ export interface Family extends FamilyPlan {
   isAbandoned?: true
 }
 
-export function newFamily({ token, queue, home, total, onFailure }: FamilyPlan, now: number): Family {
+export function newFamily({ token, queue, home, total, onFailure }: FamilyPlan, now: number | undefined): Family {
   const endedAt = total === 0 ? now : undefined
   return {
     token,
@@ -111,6 +111,8 @@ export interface JournalReading {
   /** How many messages and ended families the job has ever had. */
   signals: number
   fields: [name: string, value: string][]
+  /** If its children are few and have all ended: the values of its hash `children:<id>`, a line each. */
+  endings?: string | undefined
 }
 
 export interface Facts {
@@ -128,6 +130,8 @@ export interface JournalContents {
   failures: Map<string, StoredEntry>
   waits: Map<string, StoredWait>
   checkpoint: string | undefined
+  /** Some of the endings that the job has heard of, in no order. */
+  endings: ChildEnding[]
   facts: Facts
 }
 
@@ -169,18 +173,26 @@ function parseMessage(number: number, value: string): StoredMessage {
   return { number, time: Number(time), name: JSON.parse(name) as string, isUnparsed: isUnparsed === '1', text }
 }
 
-export function parseJournal({ now, signals, fields }: JournalReading): JournalContents {
+export function parseJournal({ now, signals, fields, endings }: JournalReading): JournalContents {
   const facts: Facts = { now, signals, messages: [], families: new Map() }
   const journal: JournalContents = {
     steps: new Map(),
     failures: new Map(),
     waits: new Map(),
     checkpoint: undefined,
+    // The other lines are copies of the families' counts.
+    endings: endings
+      ? endings
+          .split('\n')
+          .filter((line) => !line.startsWith('{'))
+          .map(parseChildEnding)
+      : [],
     facts,
   }
   for (const [field, value] of fields) {
     const colon = field.indexOf(':')
-    const [kind, name] = colon < 0 ? [field, ''] : [field.slice(0, colon), field.slice(colon + 1)]
+    const kind = colon < 0 ? field : field.slice(0, colon)
+    const name = field.slice(colon + 1)
     if (kind === 'step') journal.steps.set(name, parseEntry(value))
     else if (kind === 'failure') journal.failures.set(name, parseEntry(value))
     else if (kind === 'wait') journal.waits.set(name, parseWait(value))
@@ -234,8 +246,15 @@ export interface ChildRange {
 }
 
 export function parseChildEnding(stored: string): ChildEnding {
-  const [token = '', id = '', outcome, content = ''] = stored.split('\t')
-  return { token, id, outcome: outcome as ChildEnding['outcome'], content }
+  const idAt = stored.indexOf('\t') + 1
+  const outcomeAt = stored.indexOf('\t', idAt) + 1
+  const contentAt = stored.indexOf('\t', outcomeAt) + 1
+  return {
+    token: stored.slice(0, idAt - 1),
+    id: stored.slice(idAt, outcomeAt - 1),
+    outcome: stored.slice(outcomeAt, contentAt - 1) as ChildEnding['outcome'],
+    content: stored.slice(contentAt),
+  }
 }
 
 const ENDINGS: Partial<Record<ChildEnding['outcome'], Pick<ErrorInfo, 'code' | 'message'>>> = {

@@ -6,6 +6,11 @@ import type { EnqueueOptions, JobSettings } from '../model/sending.ts'
 interface Rules {
   /** The job may complete with a batch: the server then needs nothing of the field, or the batch's `effects` tell it. */
   completesInBatch?: true
+  /**
+   * It only tells of the job's details or its earlier runs, so the job may still complete with a batch. That does not hold
+   * for a job that has an open family, or a group, at whose head an earlier run may have pinned it.
+   */
+  tellsOfPast?: true
   /** The server stores it as the producer sent it, and it does not change where the job waits. */
   enqueuesInBatch?: true
   /** An operator's retry of the dead job deletes it. */
@@ -61,7 +66,7 @@ const FIELDS = {
   trace: field<string>({ completesInBatch: true, enqueuesInBatch: true }),
   unparsed: field<true>({ completesInBatch: true, enqueuesInBatch: true, copied: true }),
   /** Failed attempts. */
-  failed: field<number>({ resetByRetry: true }),
+  failed: field<number>({ tellsOfPast: true, resetByRetry: true }),
   split: field<Split>({ resetByRetry: true }),
   /** Workers that have died under it since it last recorded any work. The next three count only while it has some. */
   crashes: field<number>({ resetByRetry: true }),
@@ -74,27 +79,27 @@ const FIELDS = {
   /** The size of its data, which then stands in its details. */
   dataBytes: field<number>(),
   /** The size of its details, if it has any. */
-  noteBytes: field<number>(),
+  noteBytes: field<number>({ tellsOfPast: true }),
   /** How many runs and logs its details have had. */
-  runs: field<number>(),
-  logs: field<number>(),
+  runs: field<number>({ tellsOfPast: true }),
+  logs: field<number>({ tellsOfPast: true }),
   /** Its details have steps, waits, messages or a checkpoint, which a run reads before it starts. */
-  hasJournal: field<true>(),
+  hasJournal: field<true>({ tellsOfPast: true }),
   /** How many steps it recorded in format 1 or 2, which have no `hasJournal`. */
-  steps: field<number>(),
+  steps: field<number>({ tellsOfPast: true }),
   /** When it last suspended. */
-  suspendedAt: field<number>(),
+  suspendedAt: field<number>({ tellsOfPast: true }),
   /** How many milliseconds its runs hold on before they suspend, for the sake of work outside steps. */
-  patience: field<number>(),
+  patience: field<number>({ tellsOfPast: true }),
   /** The names of the messages that would wake it. */
-  awaits: field<string[]>(),
+  awaits: field<string[]>({ tellsOfPast: true }),
   /** How many messages and ended families it has ever had. */
-  signals: field<number>(),
+  signals: field<number>({ tellsOfPast: true }),
   /** The number and size of the messages that it has not received. */
-  messages: field<number>(),
-  messageBytes: field<number>(),
+  messages: field<number>({ tellsOfPast: true }),
+  messageBytes: field<number>({ tellsOfPast: true }),
   /** How many of its families are open, if it has ever had one. */
-  families: field<number>(),
+  families: field<number>({ tellsOfPast: true }),
   /** A child's link to its parent, as `formatParent` writes it. */
   parent: field<string>({ completesInBatch: true, enqueuesInBatch: true }),
   /** The ordered groups at whose heads its ancestors wait for it. */
@@ -102,9 +107,9 @@ const FIELDS = {
   /** Its parent has heard that it is dead. It is `'completed'` if an operator's retry has completed it since. */
   heard: field<'dead' | 'completed'>(),
   /** The number of the latest run that has an error. */
-  errorRun: field<number>(),
+  errorRun: field<number>({ tellsOfPast: true }),
   /** The digest of that run's error, if it is among the queue's shared texts. It spares a search the job's details. */
-  errorDigest: field<string>(),
+  errorDigest: field<string>({ tellsOfPast: true }),
   /** How it ended, unless it completed. */
   state: field<'dead' | 'cancelled' | 'expired'>(),
   /** The kind of error for which a schedule's job was last retried. */
@@ -137,8 +142,9 @@ function fieldsWith(rule: keyof Rules): string[] {
   return METADATA_FIELDS.filter((name) => FIELDS[name as keyof Metadata][rule])
 }
 
-function allHave(rule: keyof Rules): (fields: Metadata | JobSettings) => boolean {
-  const allowed = new Set(fieldsWith(rule))
+/** Tests whether every field has one of these rules. */
+function allHave(...rules: (keyof Rules)[]): (fields: Metadata | JobSettings) => boolean {
+  const allowed = new Set(rules.flatMap(fieldsWith))
   return (fields) => {
     for (const name in fields) if (!allowed.has(name)) return false
     return true
@@ -147,5 +153,11 @@ function allHave(rule: keyof Rules): (fields: Metadata | JobSettings) => boolean
 
 export const COPIED_TO_RUN_AGAIN: string[] = fieldsWith('copied')
 export const RESET_BY_RETRY: string[] = fieldsWith('resetByRetry')
-export const completesInBatch: (metadata: Metadata) => boolean = allHave('completesInBatch')
 export const enqueuesInBatch: (settings: JobSettings) => boolean = allHave('enqueuesInBatch')
+
+const needsNothing = allHave('completesInBatch')
+const needsOnlyItsPast = allHave('completesInBatch', 'tellsOfPast')
+
+export function completesInBatch(metadata: Metadata): boolean {
+  return metadata.group === undefined && !metadata.families ? needsOnlyItsPast(metadata) : needsNothing(metadata)
+}

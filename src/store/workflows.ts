@@ -1,5 +1,6 @@
 // The verbs for messages and children.
 
+import { setTimeout as sleep } from 'node:timers/promises'
 import { hasCode } from '../model/errors.ts'
 import { newId } from '../model/ids.ts'
 import type { Outgoing } from '../model/prepare.ts'
@@ -15,6 +16,8 @@ import type { Store } from './store.ts'
 
 /** One relay makes this many passes at most. On a busy queue it would otherwise never end. */
 const MAX_PASSES = 50
+/** Where children keep ending, a relay waits this long between passes, so that more of their notes share its calls. */
+const GATHER_MS = 4
 
 export function sendMessage(
   store: Store,
@@ -109,6 +112,8 @@ class NoteRelay {
   readonly #sources: Map<string, string[]>
   /** Destinations that have failed. Their notes wait for the next relay, and hold up no others. */
   readonly #failures = new Map<string, unknown>()
+  /** Whether a queue has had several new notes since its last were read. */
+  #isBusy = false
 
   constructor(store: Store, queues: readonly string[]) {
     this.#store = store
@@ -117,6 +122,8 @@ class NoteRelay {
 
   async run(): Promise<void> {
     for (let pass = 1; this.#sources.size > 0; pass++) {
+      if (this.#isBusy) await sleep(GATHER_MS)
+      this.#isBusy = false
       const sources = [...this.#sources]
       this.#sources.clear()
       const isLast = pass >= MAX_PASSES || this.#failures.size > 0
@@ -135,6 +142,7 @@ class NoteRelay {
       { relayer: this.#relayer, isLast },
       options,
     )
+    this.#isBusy ||= rest.length > 0 && notes.length > 1
     const byDestination = new Map<string, { ids: string[]; texts: string[] }>()
     for (const [id, note] of notes) {
       const lineEnd = note.indexOf('\n')

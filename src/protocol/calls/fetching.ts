@@ -112,7 +112,7 @@ export interface Siblings {
 export const completions = layout({
   count: number,
   bytes: number,
-  /** 1 if any of them has details, and else 0. */
+  /** 2 if any of them has had children, 1 if any has details, and else 0. */
   hasDetails: number,
   /** `<start time>:<count>` for each claim, with commas. */
   starts: text,

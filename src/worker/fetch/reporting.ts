@@ -19,7 +19,7 @@ const UNSTARTED: Report = { outcome: 'interrupted', isUnstarted: true }
 
 /** Whether the server can complete the job without reading its record. */
 function isPlain(run: ClaimedRun): boolean {
-  if (run.ending!.state !== 'completed' || run.details?.hasWaits || keepsResult(run)) return false
+  if (run.ending!.state !== 'completed' || run.details?.hasFamily || keepsResult(run)) return false
   const { metadata } = run.stored
   if (!completesInBatch(metadata)) return false
   if (metadata.parent === undefined) return true

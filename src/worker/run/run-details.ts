@@ -40,8 +40,8 @@ export class Unsent {
 export class RunDetails {
   /** The size of all that it has written. */
   bytes = 0
-  /** Whether it has written a wait, so that the server must look at the job when it ends. */
-  hasWaits = false
+  /** Whether it has begun a family, so that the server must look at the job when it ends. */
+  hasFamily = false
   readonly #token: string
   readonly #id: string
   #unsent: Unsent | undefined
@@ -75,7 +75,7 @@ export class RunDetails {
     if (replaced >= 0 && (kind !== 'log' || unsent.filter((other) => other.kind === kind).length >= KEPT_LOGS))
       unsent.splice(replaced, 1)
     unsent.push(detail)
-    if (kind === 'entry' && detail.field.startsWith('wait:')) this.hasWaits = true
+    if (kind === 'family') this.hasFamily = true
   }
 
   whenStored(): Promise<number> {

@@ -36,6 +36,8 @@ const VALID_FOR = 5 * MINUTE
 /** How long the parent is suspended when the server has no room for its children. */
 const TRY_AGAIN_AFTER = SECOND
 
+const LOST: ChildEnding = { token: '', id: '', outcome: 'removed', content: '' }
+
 const childrenOptions = check.options({ onFailure: check.oneOf('throw', 'cancel', 'collect') })
 
 function outcomeOf(ending: ChildEnding): ChildOutcome {
@@ -190,7 +192,7 @@ export class Children extends Wait {
     await (isTracing() ? traceSend(this.#queue.name, sendAll) : sendAll())
     if (this.record!.sent === token) {
       this.#jobs = this.#tryAgainAt = undefined
-      this.unwritten = waitDetail(this.name, this.record!)
+      this.hasUnwritten = true
     } else {
       await journal.refresh()
       this.#tryAgainAt = journal.facts.now + TRY_AGAIN_AFTER
@@ -209,7 +211,8 @@ export class Children extends Wait {
     let formerIds: ChildBatch['formerIds']
     let to = from
     for (let bytes = 0; to < jobs.length && children.length < BATCH_CHILDREN && bytes < BATCH_BYTES; to++) {
-      const [{ settings, data }, ending] = [jobs[to]!, endings[to]]
+      const { settings, data } = jobs[to]!
+      const ending = endings.at(to)
       if (ending?.token === token || ending?.outcome === 'completed' || ending?.outcome === 'unstorable') continue
       const id = token + childSuffix(to)
       if (ending) (formerIds ??= {})[id] = ending.id
@@ -231,6 +234,15 @@ export class Children extends Wait {
     return endings
   }
 
+  /** All of them, in order, if they came with the journal. */
+  #endingsAtHand(): ChildEnding[] | undefined {
+    const { token, total } = this.#family
+    const own = this.context.journal.earlier?.endings.filter(
+      (ending) => ending.token === token && ending.id.startsWith(token),
+    )
+    return own?.length === total ? own.sort((a, b) => (a.id < b.id ? -1 : 1)) : undefined
+  }
+
   async #outcomes(): Promise<{ id: string; outcome: ChildOutcome }[]> {
     const { total, failure, isTooLarge } = this.#family
     const failedAt = this.#onFailure === 'collect' || !failure ? -1 : indexOfChild(failure, total)
@@ -239,11 +251,11 @@ export class Children extends Wait {
       const problem = `The children of ${show(this.name)} completed, but their results take more than 64 MiB`
       throw permanent(new RailError('TOO_LARGE', `${problem}. ${remedy}.`))
     }
-    const endings = await (failedAt < 0 ? this.#endings(0, total) : this.#endings(failedAt, failedAt + 1))
-    return endings.map((ending) => {
-      const lost: ChildEnding = { token: '', id: '', outcome: 'removed', content: '' }
-      return { id: ending?.id ?? '', outcome: outcomeOf(ending ?? lost) }
-    })
+    const endings =
+      failedAt < 0
+        ? (this.#endingsAtHand() ?? (await this.#endings(0, total)))
+        : await this.#endings(failedAt, failedAt + 1)
+    return endings.map((ending = LOST) => ({ id: ending.id, outcome: outcomeOf(ending) }))
   }
 
   /** The test kit gives a result, or an error, for each child. The children are checked and shown to it all the same. */
@@ -283,7 +295,7 @@ export class Children extends Wait {
 export const SUPPLIED_FAILURE = 'ticketrail.failure'
 
 function familyDetail(number: number, plan: FamilyPlan): Detail {
-  return { kind: 'family', field: `family:${number}`, order: 0, text: JSON.stringify(plan) }
+  return { kind: 'family', field: `family:${number}`, order: 0, text: JSON.stringify(newFamily(plan, undefined)) }
 }
 
 function indexOfChild(id: string, total: number): number {

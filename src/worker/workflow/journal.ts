@@ -32,6 +32,7 @@ export class Journal {
   readonly earlier: JournalContents | undefined
   readonly #run: WorkflowRun
   readonly #taken: number[] = []
+  #deferred: Detail[] | undefined
   #facts: Facts | undefined
   #lastOrder = 0
   #waits = 0
@@ -63,6 +64,10 @@ export class Journal {
     return this.#steps < MAX_ENTRIES
   }
 
+  get hasDeferred(): boolean {
+    return this.#deferred !== undefined
+  }
+
   nextOrder(): number {
     return ++this.#lastOrder
   }
@@ -82,7 +87,19 @@ export class Journal {
   }
 
   write(details: Detail[]): Promise<number> {
-    return this.#run.host.record(this.#run, details)
+    const deferred = this.#deferred
+    this.#deferred = undefined
+    return this.#run.host.record(this.#run, deferred ? deferred.concat(details) : details)
+  }
+
+  /** Keeps details that a later run could work out again, until the next `write` or `flush`. */
+  defer(details: Detail[]): void {
+    this.#deferred = this.#deferred?.concat(details) ?? details
+  }
+
+  /** Writes what is deferred, and these. Nobody waits for that: it fails only if the run has lost its job. */
+  flush(details: Detail[] = []): void {
+    if (this.#deferred || details.length > 0) this.write(details).catch(() => {})
   }
 
   async refresh(): Promise<void> {

@@ -30,8 +30,8 @@ export abstract class Wait {
   readonly kind: WaitKind
   /** Missing until the server has it. */
   record: WaitRecord | undefined
-  /** A change to the record that only spares later runs some work, and so can wait for the run's report. */
-  unwritten: Detail | undefined
+  /** Whether the record has a change that only spares later runs some work, and so can wait for the run's report. */
+  hasUnwritten = false
   protected readonly context: WaitContext
 
   constructor(context: WaitContext, kind: WaitKind, name: string) {

@@ -4,7 +4,7 @@ import type { Detail } from '../../protocol/calls/workflows.ts'
 import { Children } from './children.ts'
 import { wraps } from '../../model/failures.ts'
 import type { WorkflowRun } from './host.ts'
-import { type Journal, nameTaken } from './journal.ts'
+import { type Journal, nameTaken, waitDetail } from './journal.ts'
 import { Receive } from './receive.ts'
 import type { Turns } from './turns.ts'
 import { type Wait, WatchedPromise } from './wait.ts'
@@ -16,6 +16,8 @@ export interface WaitsOwner {
   readonly run: WorkflowRun
   readonly journal: Journal
   readonly turns: Turns
+  /** Whether no step is in flight. */
+  readonly isIdle: boolean
   /** The handler has begun to await a wait that has not ended. */
   onAwaited(): void
   onChange(): void
@@ -124,8 +126,11 @@ export class Waits {
     }
   }
 
+  /** A job that has one open wait runs next when that has ended, and then has no use for these. */
   unwritten(): Detail[] {
-    return [...this.#open].flatMap(({ wait }) => wait.unwritten ?? [])
+    return this.#open.size === 1
+      ? []
+      : [...this.#open].flatMap(({ wait }) => (wait.hasUnwritten ? waitDetail(wait.name, wait.record!) : []))
   }
 
   /**
@@ -171,14 +176,25 @@ export class Waits {
     const order = journal.nextOrder()
     try {
       const { details, text } = wait.end(order)
-      const answer = Promise.all([journal.write(details), Promise.allSettled([wait.answer(text)])]).then(
-        ([, [settled]]) => (settled.status === 'fulfilled' ? settled.value : Promise.reject(settled.reason as Error)),
-      )
+      const answer = this.#isForegone(wait)
+        ? this.#answerAtOnce(wait, details, text)
+        : answerOnceWritten(journal.write(details), wait.answer(text))
       this.#open.delete(asked)
       this.#answer(asked, order, answer)
     } catch (error) {
       this.#refuse(asked, error)
     }
+  }
+
+  /** Children that have ended stay so. With no other wait to race them, any run would give the same answer next. */
+  #isForegone(wait: Wait): boolean {
+    return wait instanceof Children && this.#open.size === 1 && this.#owner.isIdle
+  }
+
+  /** A handler that now returns, or writes something else, has the record go with that. */
+  #answerAtOnce(wait: Wait, details: Detail[], text: string): Promise<unknown> {
+    this.#owner.journal.defer(details)
+    return wait.answer(text)
   }
 
   #answer(asked: Asked, order: number, answer: Promise<unknown>): void {
@@ -204,6 +220,11 @@ export class Waits {
     asked.settle(this.#owner.turns.take(Infinity, Promise.reject(error as Error)))
     this.#owner.onChange()
   }
+}
+
+async function answerOnceWritten(writing: Promise<unknown>, answer: Promise<unknown>): Promise<unknown> {
+  await Promise.all([writing, answer.catch(() => {})])
+  return answer
 }
 
 function repeat(asked: Asked, again: Wait): Promise<unknown> {

@@ -47,6 +47,10 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
     return this.#waits === undefined && this.turns.isEmpty
   }
 
+  get isIdle(): boolean {
+    return this.steps.inFlight === 0
+  }
+
   /** The open waits, if a step is in flight and the handler awaits one. The step may be what awaits it: see nesting.ts. */
   get waitsBesideStep(): string[] {
     return this.steps.inFlight > 0 && this.#waits?.isAwaited ? this.#waits.openNames : []
@@ -103,6 +107,7 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
 
   onTurn(order: number): void {
     if (order !== Infinity) this.#lastOrder = Math.max(this.#lastOrder, order)
+    if (this.journal.hasDeferred) setImmediate(() => this.journal.flush())
     if (!this.#waits?.hasOpen || this.#isOver) return this.#continuation?.stop()
     this.#continuation ??= new Continuation(() => this.onChange())
     this.#continuation.follow()
@@ -125,6 +130,7 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
   /** The handler has settled, or the run suspends. */
   close(): void {
     this.#isOver = true
+    this.journal.flush()
     clearTimeout(this.#poll)
     this.#continuation?.stop()
   }
@@ -141,7 +147,7 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
     const reruns = (spendsAttempt && this.#waits?.toRerunOnRetry(thrown, (order) => this.#lastOrder > order)) || []
     this.close()
     await this.steps.finish()
-    this.#writeWithReport([...reruns, ...this.steps.uncaughtFailures(thrown)])
+    this.journal.flush([...reruns, ...this.steps.uncaughtFailures(thrown)])
   }
 
   #refusal(): string | undefined {
@@ -216,13 +222,9 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
     } catch (error) {
       return this.run.leave({ state: 'failed', error: error as Error })
     }
-    this.#writeWithReport([...failures, ...waits.unwritten()])
+    // The run's report follows in this same turn, and carries what has not been sent.
+    this.journal.flush([...failures, ...waits.unwritten()])
     // A job that has put itself off must run again then, whether or not a wait has ended.
     this.run.leave(this.run.postponed ?? { state: 'suspended', waitingOn: waits.openNames, wake: waits.wake() })
-  }
-
-  /** The run's report follows in this same turn, and carries what has not been sent. */
-  #writeWithReport(details: Detail[]): void {
-    if (details.length > 0) this.journal.write(details).catch(ignore)
   }
 }

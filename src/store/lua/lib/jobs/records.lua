@@ -26,6 +26,13 @@ function records.mayHave(record, field)
   return string.find(record, field, METADATA_AT, true) ~= nil
 end
 
+-- A number of the record's metadata, if it has that field, with no decoding. The field is given as for `mayHave`.
+function records.number(record, field)
+  local _, last = string.find(record, field, METADATA_AT, true)
+  if not last or last > string.find(record, '\t', METADATA_AT, true) then return nil end
+  return string.match(record, '^[^,}]*', last + 1) + 0
+end
+
 function records.isPlain(record)
   return string.byte(record, METADATA_AT) == TAB
 end

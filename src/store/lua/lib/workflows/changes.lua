@@ -3,11 +3,12 @@
 
 local call = require('core.call')
 local records = require('jobs.records')
-local JOBS, byId, changed = call.base .. 'jobs', {}, {}
+local JOBS, byId = call.base .. 'jobs', {}
+local ids, found
 local changes = { byId = byId }
 
-function changes.read(ids)
-  local found = redis.call('HMGET', JOBS, unpack(ids))
+function changes.read(changing)
+  ids, found = changing, redis.call('HMGET', JOBS, unpack(changing))
   for at = 1, #ids do
     byId[ids[at]] = found[at]
   end
@@ -24,7 +25,7 @@ local function changeJob(job, head, text)
   elseif kind == 'take' then
     require('workflows.messages').take(job, field)
   elseif kind == 'family' then
-    require('workflows.families').open(job, field, cjson.decode(text))
+    require('workflows.families').open(job, field, text)
   end
 end
 
@@ -39,7 +40,6 @@ end
 function changes.apply(id, head, text, shared)
   local record = byId[id]
   local isText = type(record) == 'string'
-  if id ~= changed[#changed] then changed[#changed + 1] = id end
   if shared and isText and records.isPlain(record) then
     byId[id] = records.withMetadata(record, shared)
   else
@@ -49,13 +49,16 @@ function changes.apply(id, head, text, shared)
 end
 
 function changes.save()
-  if #changed == 0 then return end
-  local fields = { false, false }
-  for at, id in ipairs(changed) do
+  local fields, count = { false, false }, 0
+  for at = 1, #ids do
+    local id = ids[at]
     local record = byId[id]
-    fields[2 * at - 1], fields[2 * at] = id, type(record) == 'string' and record or records.format(record, true)
+    if record and record ~= found[at] then
+      fields[count + 1], fields[count + 2] = id, type(record) == 'string' and record or records.format(record, true)
+      byId[id], count = nil, count + 2
+    end
   end
-  redis.call('HSET', JOBS, unpack(fields))
+  if count > 0 then redis.call('HSET', JOBS, unpack(fields)) end
 end
 
 return changes

@@ -33,22 +33,29 @@ local function close(job, wait, family)
   if family.heard < family.expected then require('workflows.notes').flush() end
 end
 
--- Begins a family. After a retry of the parent it takes the place of an earlier one, whose completed children stand.
--- The caller saves the job.
-function families.open(job, field, family)
+-- After a retry of the parent, a family takes the place of an earlier one, whose completed children stand.
+-- Returns false if it is there already.
+local function replace(job, field, family)
   local former = load(job.id, field) or { completed = 0, bytes = 0 }
-  if former.token == family.token then
-    job.metadata.families = math.max(job.metadata.families or 0, 1)
-    return
-  end
+  if former.token == family.token then return false end
   family.completed, family.bytes, family.isTooLarge = former.completed, former.bytes, former.isTooLarge
   family.expected = family.total - family.completed
-  family.heard, family.dead, family.cancelled, family.expired = 0, 0, 0, 0
   family.endedAt = family.expected == 0 and call.ms or nil
-  job.metadata.families = (job.metadata.families or 0) + (family.endedAt and 0 or 1)
+  save(job.id, field, family)
+  return true
+end
+
+-- Begins a family, given as it is before any child has ended. The caller saves the job.
+function families.open(job, field, json)
+  local family, open = cjson.decode(json), job.metadata.families or 0
   if family.queue ~= lastRelative then redis.call('SADD', call.base .. 'relatives', family.queue) end
   lastRelative = family.queue
-  save(job.id, field, family)
+  local isFirst = family.total > 0 and redis.call('HSETNX', details.key(job.id), field, json) == 1
+  if isFirst or replace(job, field, family) then
+    job.metadata.families = open + (family.endedAt and 0 or 1)
+  else
+    job.metadata.families = math.max(open, 1)
+  end
 end
 
 -- The job has ended. The caller saves it.

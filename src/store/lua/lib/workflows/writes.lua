@@ -35,7 +35,7 @@ end
 -- Reads each `detailRows`. Returns the id of every row; the stretches, each with the places of its `first` and `last` in
 -- that list; and the ids of the jobs whose records must change.
 local function readStretches(args, from, to)
-  local ids, stretches, changing = {}, {}, {}
+  local ids, stretches, changing, changingList = {}, {}, {}, nil
   while from < to do
     local head, list, first = args[from + FIELD.detailRows.head], args[from + FIELD.detailRows.ids], #ids + 1
     head, from = heads[head] or parseHead(head), from + FIELD.detailRows.COUNT
@@ -46,8 +46,11 @@ local function readStretches(args, from, to)
     end
     local last = #ids
     stretches[#stretches + 1] = { head = head, list = list, first = first, last = last, textsFrom = from }
-    for at = first, head.bytes and last or 0 do
-      if ids[at] ~= changing[#changing] then changing[#changing + 1] = ids[at] end
+    if head.bytes and list ~= changingList then
+      changingList = list
+      for at = first, last do
+        changing[#changing + 1] = ids[at]
+      end
     end
     from = from + last - first + 1
   end
