@@ -1,3 +1,4 @@
+import type { Payload } from '../contenders/contender.ts'
 import type { RailQueue } from '../contenders/ticketrail.ts'
 import { timed } from '../harness/clock.ts'
 import { consume } from '../harness/consume.ts'
@@ -49,9 +50,9 @@ export function searches(count: number, state: 'waiting' | 'dead'): Measure {
       const { rail, definition } = queue as RailQueue
       await fill(queue, count)
       const tally = new Tally(count)
-      const handler = ({ n }: { n: number }): never => {
+      const handler = ({ n, to }: Payload): never => {
         tally.mark(n)
-        throw new PermanentError('No such user')
+        throw new PermanentError(`User ${n} has no mailbox at ${to}`)
       }
       if (state === 'dead') await consume(queue, tally, { handler })
 

@@ -54,7 +54,10 @@ function expandShared(code: string, file: string): string {
       if (!values.has(name)) throw new Error(`${file}: ${used} is not declared in src/protocol/constants.ts.`)
       return literal(values.get(name))
     })
-    .replace(/\bcounters\.(\w+)/g, (used, name: string) => `counters[${positionIn(COUNTER_NAMES, name, `${file}: ${used}`)}]`)
+    .replace(
+      /\bcounters\.(\w+)/g,
+      (used, name: string) => `counters[${positionIn(COUNTER_NAMES, name, `${file}: ${used}`)}]`,
+    )
     .replace(/\bCLOCK_OFFSET\b/g, 'ARGV[1]')
 }
 
