@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers'
 
-// A class, as are the others that a busy worker makes for each job and that lead back to its run. Where many objects of one
-// literal outlive a collection, V8 makes the next ones in the old generation, and there each keeps its run in memory.
+// It is a class because it leads back to a run. Where many objects of one literal outlive a collection, V8 makes the next
+// ones in the old generation, and there each would keep its run in memory.
 class Waiting<Item, Result> {
   readonly item: Item
   readonly resolve: (result: Result) => void

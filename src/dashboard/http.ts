@@ -68,6 +68,8 @@ function tooLarge(): RailError {
 }
 
 async function read(request: Request): Promise<string> {
+  // Node's adapter gives a whole body without making a stream, which would take longer than the rest of an enqueue.
+  if (request.headers.has('content-length')) return decode(new Uint8Array(await request.arrayBuffer()))
   const chunks: Uint8Array[] = []
   let bytes = 0
   // Cancelling would destroy the socket, and the sender would never see why.

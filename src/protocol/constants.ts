@@ -13,6 +13,8 @@ export { PLACES } from './places.ts'
 export const STAMP_DIGITS = 16
 /** A stored claim starts with its time in milliseconds, of this many digits. */
 export const TIME_DIGITS = 13
+/** An error's text is stored under a digest of this many hexadecimal digits. */
+export const DIGEST_DIGITS = 16
 /** Data that is larger stands apart from its record, so that a claim never carries it through Lua. */
 export const INLINE_BYTES = 4096
 /** A job that has been in this many crashes is a suspect. */

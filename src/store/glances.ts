@@ -2,7 +2,7 @@
 
 import type { ErrorInfo } from '../model/errors.ts'
 import { glance, type Glances, type ScanQuery } from '../protocol/calls/operating.ts'
-import { STAMP_DIGITS } from '../protocol/constants.ts'
+import { DIGEST_DIGITS, STAMP_DIGITS } from '../protocol/constants.ts'
 import { parseParent } from '../protocol/journal.ts'
 import { pairs } from '../protocol/layout.ts'
 import type { Metadata } from '../protocol/metadata.ts'
@@ -41,7 +41,6 @@ export interface Glance {
 const SLICE = 1000
 /** A sieve that lets most jobs through only costs the server time. It is tried again after this many slices. */
 const UNSIFTED_SLICES = 15
-const DIGEST_DIGITS = 16
 const NO_DETAILS: Glance['details'] = []
 const NO_FAILURES: Failures = { errors: [], stacks: [] }
 const NO_METADATA: Metadata = {}

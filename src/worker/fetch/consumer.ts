@@ -17,6 +17,7 @@ import { LateStarts } from './late-starts.ts'
 import { type Pass, Permits } from '../permits/permits.ts'
 import { gather } from './reporting.ts'
 import type { Demand } from './sharing.ts'
+import { Suspects } from './suspects.ts'
 
 export interface ConsumerOwner extends RunsOwner {
   readonly workerId: string
@@ -43,8 +44,6 @@ interface Sent {
 
 /** What one script claims for a batch handler. */
 const MAX_JOBS = 500
-/** A worker adds its timings to the server's this often. */
-const TIMINGS_EVERY = 1000
 
 /** One worker's dealings with one queue: the fetches in flight, and what it knows of the work there. */
 export class QueueConsumer {
@@ -60,6 +59,7 @@ export class QueueConsumer {
   // An alarm that is too early costs one call, whose reply sets the right one.
   readonly #alarm = new Alarm(() => this.poke())
   readonly #lateStarts = new LateStarts()
+  readonly #suspects = new Suspects()
   /** Made when the queue first has a shared limit. */
   #permits: Permits | undefined
   #wakeups = 0
@@ -72,11 +72,7 @@ export class QueueConsumer {
   #mustSweep = true
   #sweptAt = 0
   #wakeAt = Infinity
-  #hasSuspects = false
-  /** It has suspects, and found the process's place for one taken. */
-  #awaitsSuspectPlace = false
   #hasStopped = false
-  #timingsSentAt = -Infinity
   #stopListening: (() => void) | undefined
 
   constructor(owner: ConsumerOwner, handler: Handler, queue: QueueStore) {
@@ -201,10 +197,7 @@ export class QueueConsumer {
 
   /** The process's place for a suspect is free again. `hasRun` is false if none came to fill it. */
   onSuspectPlaceFree(hasRun: boolean): void {
-    if (!(hasRun ? this.#hasSuspects : this.#awaitsSuspectPlace)) return
-    // Other jobs get a turn between two trials. The reply to that fetch tells of the suspects again.
-    if (hasRun) this.#hasSuspects = false
-    this.poke()
+    if (this.#suspects.onPlaceFree(hasRun)) this.poke()
   }
 
   /** The process may be ended at any moment now, and that must not count against its jobs as a crash. */
@@ -216,8 +209,8 @@ export class QueueConsumer {
 
   /** The worker has stopped. The next call carries the timings that are left. */
   signOff(): void {
-    if (!this.#hasTimings) return
-    this.#timingsSentAt = -Infinity
+    if (this.active.timings.isEmpty) return
+    this.active.timings.makeDue()
     this.#mustCall = true
   }
 
@@ -278,20 +271,15 @@ export class QueueConsumer {
     this.#hasWork = this.#mustCall = true
   }
 
-  get #hasTimings(): boolean {
-    return !(this.active.runTimes.isEmpty && this.active.waitTimes.isEmpty)
-  }
-
   #takeExtras(now: number, want: number): Extras | undefined {
-    const { runTimes, waitTimes } = this.active
-    const sendsTimings = now - this.#timingsSentAt >= TIMINGS_EVERY && this.#hasTimings
-    const takesSuspect = this.#hasSuspects && want > 0 && suspectPlace().reserve()
+    const timings = this.active.timings.take(now)
+    const takesSuspect = want > 0 && this.#suspects.reserve()
     const limits = this.limits.version
     const { version } = this.handler.source.policy
-    const isUsual = this.#hasJoined && !sendsTimings && !takesSuspect && !this.#mustSweep && !this.#hasStopped
+    const isUsual = this.#hasJoined && !timings && !takesSuspect && !this.#mustSweep && !this.#hasStopped
     if (isUsual && (limits ?? version) === undefined) return undefined
 
-    const extras: Extras = { limits, version }
+    const extras: Extras = { limits, version, timings }
     if (!this.#hasJoined)
       extras.join = { worker: this.#owner.workerId, policy: JSON.stringify(this.handler.source.policy) }
     if (takesSuspect) extras.suspect = true
@@ -299,12 +287,6 @@ export class QueueConsumer {
     if (this.#mustSweep) this.#permits?.sweep()
     if (this.#hasStopped) extras.stopped = true
     extras.overdue = this.active.aborted.takeNews()
-    if (sendsTimings) {
-      extras.timings = {}
-      waitTimes.drainInto(extras.timings)
-      runTimes.drainInto(extras.timings)
-      this.#timingsSentAt = now
-    }
     this.#mustSweep = false
     return extras
   }
@@ -359,10 +341,7 @@ export class QueueConsumer {
     const refused = this.#permits?.use(sent.pass, reply) ?? []
     this.#hasJoined = true
     this.#lanes.noteAnswer()
-    this.#hasSuspects = notices?.suspects === true
-    const hasUntriedSuspects = this.#hasSuspects && request.extras?.suspect === undefined
-    const couldTakeSuspect = hasUntriedSuspects && suspectPlace().isFree
-    this.#awaitsSuspectPlace = hasUntriedSuspects && !couldTakeSuspect
+    const couldTakeSuspect = this.#suspects.learn(notices, request.extras?.suspect === true)
     this.#hasBacklog = reply.more && !this.#permits?.isWaiting
     this.#hasWork = this.#hasBacklog || sent.wakeups !== this.#wakeups || couldTakeSuspect
     this.#claimed += reply.jobs.length
@@ -382,9 +361,9 @@ export class QueueConsumer {
         isTrial: hasSuspect,
       })
       this.#lateStarts.note(reply.jobs.length, late)
-    } else if (this.#hasTimings) {
+    } else if (!this.active.timings.isEmpty) {
       // With no more jobs, no call may come to carry them.
-      this.#alarm.ringIn(this.#timingsSentAt + TIMINGS_EVERY - performance.now())
+      this.#alarm.ringIn(this.active.timings.dueIn)
     }
     if (notices?.limits) this.#followLimits(notices.limits.policy?.limits ?? [])
     if (notices?.replayed) this.sweep()

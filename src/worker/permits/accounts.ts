@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
 import { Alarm } from '../../model/alarm.ts'
 import { MINUTE, SECOND } from '../../model/duration.ts'
+import type { StoredLimit } from '../../model/limit.ts'
 import { type Account, WHOLE } from './account.ts'
 
 /** How long a fetch, with its reports and its slots, waits for a limit's answer. */
@@ -12,13 +13,15 @@ const KEEP_ALL = 50
 const KEEP_ONE = 250
 const KEEP_ONE_AT_MOST = MINUTE
 
+export type Rules = Omit<StoredLimit, 'name'>
+
 /** Permits that a fetch in flight may use. */
 export type Loan = { account: Account; scope: string; count: number }[]
 
 /** A consumer's accounts, taken together: a job needs a permit from each. */
 export class Accounts {
-  /** It is replaced, and never changed. */
-  each: readonly Account[] = []
+  #byName: ReadonlyMap<string, Account> = new Map()
+  #each: readonly Account[] = []
   readonly #onExpired: (scope: string) => void
   /** By scope: since when permits have lain unused. */
   readonly #unusedSince = new Map<string, number>()
@@ -29,6 +32,25 @@ export class Accounts {
   /** `onExpired` is called when a scope had all its permits, and no fetch came to use them. */
   constructor(onExpired: (scope: string) => void) {
     this.#onExpired = onExpired
+  }
+
+  /** It is replaced, and never changed. */
+  get each(): readonly Account[] {
+    return this.#each
+  }
+
+  /** Keeps one account for each of these limits, and for no other. Gives those that it has dropped, if anything has changed. */
+  follow(limits: readonly StoredLimit[], open: (name: string, rules: Rules) => Account): Account[] | undefined {
+    const former = this.#each
+    const kept = new Map<string, Account>()
+    for (const { name, ...rules } of limits) {
+      kept.set(name, this.#byName.get(name) ?? open(name, rules))
+      kept.get(name)!.define(rules)
+    }
+    this.#byName = kept
+    this.#each = [...kept.values()]
+    const dropped = former.filter((account) => !this.#each.includes(account))
+    return dropped.length > 0 || kept.size > former.length ? dropped : undefined
   }
 
   /** How many jobs of the scope may start now. */

@@ -7,7 +7,7 @@ import type { FetchReply } from '../../protocol/fetch.ts'
 import type { StoredJob } from '../../protocol/record.ts'
 import type { LimitStore } from '../../store/worker/limit-store.ts'
 import { Account, type AccountOwner, WHOLE } from './account.ts'
-import { Accounts, type Loan } from './accounts.ts'
+import { Accounts, type Rules, type Loan } from './accounts.ts'
 import { ParkedGroups } from './parked-groups.ts'
 
 export interface PermitsOwner extends Pick<AccountOwner, 'onError' | 'onIdle' | 'findDeparted'> {
@@ -54,7 +54,6 @@ function countByGroup(jobs: readonly StoredJob[]): Map<string, number> {
 export class Permits {
   readonly #owner: PermitsOwner
   readonly #accounts = new Accounts((scope) => this.#onExpired(scope))
-  readonly #byName = new Map<string, Account>()
   readonly #parked = new ParkedGroups(this.#accounts)
   readonly #refused = new WeakSet<StoredJob>()
   /** The groups whose permits a reply is waiting for. */
@@ -86,39 +85,32 @@ export class Permits {
   }
 
   get isBusy(): boolean {
-    return this.#each.some((account) => account.isBusy)
+    return this.#accounts.each.some((account) => account.isBusy)
   }
 
   /** The server's time at which a limit that it waits for next lifts. */
   get wakeAt(): number {
-    return Math.min(...this.#each.map((account) => account.wakeAt))
+    return Math.min(...this.#accounts.each.map((account) => account.wakeAt))
   }
 
   /** These are now the queue's limits. Jobs that are already running count toward a new one. */
   follow(limits: readonly StoredLimit[]): void {
-    const all = this.#byName
-    const before = [...all.keys()].join()
-    for (const [name, account] of all) {
-      if (limits.some((limit) => limit.name === name)) continue
-      all.delete(name)
-      account.leave().catch((error: unknown) => this.#owner.onError(toError(error)))
-    }
-    for (const { name, ...rules } of limits) (all.get(name) ?? this.#open(name, rules)).define(rules)
-    this.#accounts.each = [...all.values()]
-    if ([...all.keys()].join() === before) return
+    const dropped = this.#accounts.follow(limits, (name, rules) => this.#open(name, rules))
+    if (!dropped) return
+    for (const account of dropped) account.leave().catch((error: unknown) => this.#owner.onError(toError(error)))
     this.#parked.unparkAll()
     this.#unmet = 0
   }
 
   /** A limit has news for this consumer. */
   refresh(): void {
-    for (const account of this.#each) account.refresh()
+    for (const account of this.#accounts.each) account.refresh()
   }
 
   /** Compares the books, and looks for the permits of dead workers. */
   sweep(): void {
     this.#parked.sweep()
-    for (const account of this.#each) account.refresh(true)
+    for (const account of this.#accounts.each) account.refresh(true)
   }
 
   /** These jobs are being reported, and their permits are free. */
@@ -126,7 +118,7 @@ export class Permits {
     if (jobs.length === 0) return
     const started = jobs.filter((job) => !this.#refused.has(job))
     const counts = countByGroup(started).set(WHOLE, started.length)
-    for (const account of this.#each) {
+    for (const account of this.#accounts.each) {
       for (const [scope, count] of counts)
         if (account.release(scope, count, scope === WHOLE && this.#stock > 0)) this.#accounts.watch(scope)
       // With permits in stock, nobody is waiting for these, unless for those of their groups.
@@ -152,8 +144,9 @@ export class Permits {
       this.#sizeStock(most)
       this.#askForWhole()
       // Without notifications, this is how the worker hears of a grant.
-      for (const account of this.#each) if (performance.now() - account.answeredAt > STALE_AFTER) account.refresh()
-      const enough = this.#each.every((account) => account.isInLine(WHOLE)) ? 1 : want
+      for (const account of this.#accounts.each)
+        if (performance.now() - account.answeredAt > STALE_AFTER) account.refresh()
+      const enough = this.#accounts.each.every((account) => account.isInLine(WHOLE)) ? 1 : want
       // An earlier fetch that still waits may be handing back jobs, which this one must not overtake.
       if (accounts.claimable(WHOLE) < enough || this.#asking > want) await accounts.flush()
       pass.want = Math.min(want, accounts.claimable(WHOLE))
@@ -169,7 +162,7 @@ export class Permits {
   /** Asks for the permits of the jobs' groups, and waits for any that are on credit. Gives nothing if it has them all. */
   askForGroups(jobs: readonly StoredJob[]): Promise<void> | undefined {
     const accounts = this.#accounts
-    const groups = this.#each.some((account) => account.isPerGroup) ? [...countByGroup(jobs)] : []
+    const groups = this.#accounts.each.some((account) => account.isPerGroup) ? [...countByGroup(jobs)] : []
     const counts = groups.filter(([group]) => !this.#parked.has(group))
     const owes = jobs.length > 0 && (accounts.owed(WHOLE) > 0 || groups.some(([group]) => accounts.owed(group) > 0))
     if (counts.length === 0 && !owes) return undefined
@@ -191,7 +184,7 @@ export class Permits {
     })
     for (const job of refused) this.#refused.add(job)
     const refusals = countByGroup(refused)
-    for (const account of this.#each) {
+    for (const account of this.#accounts.each) {
       if (jobs.length > refused.length) account.start(WHOLE, jobs.length - refused.length)
       for (const [group, count] of counts) account.start(group, count - (refusals.get(group) ?? 0))
     }
@@ -219,14 +212,10 @@ export class Permits {
 
   /** Gives back all permits. */
   async leave(): Promise<void> {
-    await Promise.all(this.#each.map((account) => account.leave()))
+    await Promise.all(this.#accounts.each.map((account) => account.leave()))
   }
 
-  get #each(): readonly Account[] {
-    return this.#accounts.each
-  }
-
-  #open(name: string, rules: Omit<StoredLimit, 'name'>): Account {
+  #open(name: string, rules: Rules): Account {
     const owner = this.#owner
     const account = new Account(owner.openLimit(name), rules, {
       onGrant: (scope) => this.#onGrant(scope),
@@ -237,7 +226,6 @@ export class Permits {
     })
     const running = owner.unreported().filter((job) => !this.#refused.has(job))
     for (const [scope, count] of countByGroup(running).set(WHOLE, running.length)) account.addRunning(scope, count)
-    this.#byName.set(name, account)
     return account
   }
 
@@ -250,11 +238,11 @@ export class Permits {
 
   /** Whether parked groups take quick turns. Their permits would lie idle while it asked for those of the whole limit. */
   get #servesGroups(): boolean {
-    return !this.#parked.isEmpty && this.#each.some((account) => account.circulates)
+    return !this.#parked.isEmpty && this.#accounts.each.some((account) => account.circulates)
   }
 
   get #mostInStock(): number {
-    return Math.floor(STOCK_SHARE * this.#each.reduce((least, { room }) => Math.min(least, room), Infinity))
+    return Math.floor(STOCK_SHARE * this.#accounts.each.reduce((least, { room }) => Math.min(least, room), Infinity))
   }
 
   #sizeStock(want: number): void {

@@ -4,7 +4,6 @@ import { decode } from '../../model/codec.ts'
 import type { Handler } from '../../model/definitions.ts'
 import { RailError, toError } from '../../model/errors.ts'
 import type { Job, Middleware, Outcome } from '../../model/job.ts'
-import { Tally } from '../../model/timings.ts'
 import type { FetchReply } from '../../protocol/fetch.ts'
 import type { StoredJob } from '../../protocol/record.ts'
 import type { QueueStore } from '../../store/worker/queue-store.ts'
@@ -14,6 +13,7 @@ import { type Executor, executorFor } from './executor.ts'
 import { JobWriter, lostError, type WriterOwner } from './job-writer.ts'
 import { RunLauncher } from './launcher.ts'
 import { Run } from './run.ts'
+import { UnsentTimings } from './timings.ts'
 import { holdTrial, isSuspect, type TrialOwner } from './trials.ts'
 import { askBackoff, type Ending } from './verdict.ts'
 
@@ -52,8 +52,7 @@ const INTERRUPTED: Ending = { state: 'interrupted' }
 
 /** The runs of one queue on one worker, from their claim until the server has their report. */
 export class ActiveRuns {
-  readonly waitTimes: Tally = new Tally('wait')
-  readonly runTimes: Tally = new Tally('run')
+  readonly timings: UnsentTimings = new UnsentTimings()
   readonly aborted: AbortedRuns
   readonly #owner: RunsOwner
   readonly #source: RunsSource
@@ -247,7 +246,7 @@ export class ActiveRuns {
 
   #begin(run: ClaimedRun, deadline: number, isBound: boolean): void {
     const { metadata, enqueuedAt } = run.stored
-    this.waitTimes.add(Math.max(0, run.claim.startedAt - (metadata.readyAt ?? metadata.dueAt ?? enqueuedAt)))
+    this.timings.waits.add(Math.max(0, run.claim.startedAt - (metadata.readyAt ?? metadata.dueAt ?? enqueuedAt)))
     if ((metadata.dataBytes ?? metadata.hasJournal ?? metadata.steps) === undefined) this.#executor.start(run, deadline)
     else void this.#loadAndStart(run, deadline, isBound)
   }
@@ -274,7 +273,7 @@ export class ActiveRuns {
     run.ending = ending
     if (run.startedAt !== 0) {
       run.durationMs = performance.now() - run.startedAt
-      this.runTimes.add(run.durationMs)
+      this.timings.runs.add(run.durationMs)
       this.#typicalMs += (run.durationMs - this.#typicalMs) / 16
     }
     if (--this.#running > 0) return

@@ -2,7 +2,7 @@
 -- The hash `errors` has <digest> -> the text, and `<digest>+` -> how many users it has beyond the first.
 -- A job's detail `errors` lists the digests that it uses.
 
-local KEY, DIGITS = require('core.call').base .. 'errors', 16
+local KEY, DIGITS = require('core.call').base .. 'errors', CONST.DIGEST_DIGITS
 local TOGETHER = 1000
 local errorTexts, known = {}, {}
 
@@ -12,7 +12,7 @@ end
 
 -- Iterates over a list of digests.
 function errorTexts.each(digests)
-  return string.gmatch(digests, '................')
+  return string.gmatch(digests, string.rep('.', DIGITS))
 end
 
 -- Adds a user. Returns whether the text had to be stored.

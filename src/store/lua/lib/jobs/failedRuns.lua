@@ -132,7 +132,7 @@ end
 -- The digest of a stored run's error, if the run is a failed one, at much less cost than `expand`.
 function failedRuns.errorDigest(stored)
   local _, from = string.find(stored, PACKED_ERROR, 1, true)
-  return from and string.sub(stored, from + 1, from + 16)
+  return from and string.sub(stored, from + 1, from + CONST.DIGEST_DIGITS)
 end
 
 -- Any stored run as JSON. A failed one has its `repeats` as a list of { attempt, worker, startedAt, durationMs }.

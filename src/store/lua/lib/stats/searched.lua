@@ -2,8 +2,8 @@
 
 local failedRuns = require('jobs.failedRuns')
 local DETAILS = require('jobs.details').key('')
-local TAB, DIGEST_DIGITS = 9, 16
-local byte, find, match = string.byte, string.find, string.match
+local isPlain = require('jobs.records').isPlain
+local find, match = string.find, string.match
 local lastId, data, digest, field, run
 
 -- The job's data may have such a field too, but it comes after the record's tab.
@@ -11,13 +11,13 @@ local function digestIn(record)
   local _, from = find(record, '"errorDigest":"', CONST.STAMP_DIGITS, true)
   return from
     and from < (find(record, '\t', CONST.STAMP_DIGITS, true) or 0)
-    and string.sub(record, from + 1, from + DIGEST_DIGITS)
+    and string.sub(record, from + 1, from + CONST.DIGEST_DIGITS)
 end
 
 -- Returns the job's large data, and then its latest error: as a digest, or else as the field and the JSON of its run.
 -- A sieve and a glance both ask for the same job, which is read once.
 return function(id, record)
-  if byte(record, CONST.STAMP_DIGITS + 1) == TAB then return end
+  if isPlain(record) then return end
   if id ~= lastId then
     lastId = id
     data = find(record, '"dataBytes":', CONST.STAMP_DIGITS, true) and redis.call('HGET', DETAILS .. id, 'data')

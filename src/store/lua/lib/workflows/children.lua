@@ -31,14 +31,13 @@ local function forgetEnded()
   end
 end
 
--- The child leaves its family's set after its note has been written.
-local function forget(token, id)
-  local ids = ended[token]
-  if ids then
-    ids[#ids + 1] = id
-  else
-    if not next(ended) then require('core.beforeSave')(forgetEnded) end
-    ended[token] = { id }
+-- Children leave their family's set after their note has been written.
+local function forget(token, ids)
+  if not next(ended) then require('core.beforeSave')(forgetEnded) end
+  local earlier = ended[token]
+  ended[token] = earlier or ids
+  for at = 1, earlier and #ids or 0 do
+    earlier[#earlier + 1] = ids[at]
   end
 end
 
@@ -59,22 +58,16 @@ function children.onEnded(job, outcome, ending)
   )
   if outcome ~= 'completed' and outcome ~= 'cancelled' then require('workflows.notes').flush() end
   if outcome == 'dead' then metadata.heard = 'dead' end
-  forget(token, job.id)
+  forget(token, { job.id })
 end
 
 -- As `onEnded`, for a list of `Siblings` that complete as a batch.
 function children.onCompleted(families)
-  local tokens = {}
-  for at, siblings in ipairs(families) do
-    tokens[at] = #siblings.ids > 0 and note(siblings.parent, siblings.endings, #siblings.ids)
+  for _, siblings in ipairs(families) do
+    if #siblings.ids > 0 then forget(note(siblings.parent, siblings.endings, #siblings.ids), siblings.ids) end
   end
   -- A job that is in history does not run again, so its parent must have been told before.
   require('workflows.notes').flush()
-  require('core.beforeSave')(function()
-    for at, siblings in ipairs(families) do
-      if tokens[at] then redis.call('SREM', children.key(tokens[at]), unpack(siblings.ids)) end
-    end
-  end)
 end
 
 -- For a repair: the job has ended, but the script that ended it may have failed before it told the parent.
@@ -82,7 +75,7 @@ function children.mend(job)
   local token = string.match(job.metadata.parent, '^%S+')
   if redis.call('SISMEMBER', children.key(token), job.id) == 0 then return end
   if job.metadata.state == 'cancelled' then return children.onEnded(job, 'cancelled', {}) end
-  forget(token, job.id)
+  forget(token, { job.id })
 end
 
 -- Takes an entry of `families` apart. The last value says that a script began to add more children, and failed.
@@ -113,7 +106,7 @@ function children.closeEarly(token, family, home, budget)
     local job = require('jobs.records').load(id)
     if not (job and require('jobs.cancel')(job)) then
       notes.add(home, 'ended', family, id .. '\tremoved\t')
-      forget(token, id)
+      forget(token, { id })
     end
   end
   if #ids < budget then redis.call('HDEL', FAMILIES, token) end
