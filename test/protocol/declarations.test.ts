@@ -22,6 +22,8 @@ test.for([
   [`${READS_ALL} g(ARG.missing)`, 'ARG.missing is not declared'],
   [`${READS_ALL} g(FIELD.claimChange.missing)`, 'FIELD.claimChange.missing is not declared'],
   [`${READS_ALL} g(CONST.MISSING)`, 'CONST.MISSING is not declared'],
+  [`${READS_ALL} g(counters.missing)`, 'counters.missing is not declared'],
+  [`${READS_ALL} g(queue.state.running)`, `among the queue's counters`],
   [`${READS_ALL} g(ARGV[5])`, 'counts an offset by hand'],
   [`${READS_ALL} g(ARGV[at + 1])`, 'counts an offset by hand'],
 ])('the build refuses %s', ([code, reason]) => {
@@ -63,4 +65,11 @@ test('a field needs full settlement unless it is declared not to', () => {
   expect(completesInBatch({ priority: 1, group: 'g' })).toBe(true)
   expect(completesInBatch({ priority: 1, key: 'k' })).toBe(false)
   expect(completesInBatch({ fromALaterRelease: 1 } as never)).toBe(false)
+})
+
+test('a job that has run before completes with a batch, unless it has a group or an open family', () => {
+  expect(completesInBatch({ failed: 1, runs: 1, noteBytes: 90, families: 0 })).toBe(true)
+  expect(completesInBatch({ failed: 1, group: 'g' })).toBe(false)
+  expect(completesInBatch({ noteBytes: 90, families: 1 })).toBe(false)
+  expect(completesInBatch({ failed: 1, crashes: 1 })).toBe(false)
 })

@@ -1,6 +1,8 @@
 // Runs that end or write in the same turn share a call, in which each must still be treated as itself.
+import { vi } from 'vitest'
 import { z } from 'zod'
 import { defineQueue, type Rail, typed, type Worker } from '../../src/index.ts'
+import { readEndings, readJournals } from '../../src/store/generated/scripts.ts'
 import type { QueueWorker } from '../../src/worker/worker.ts'
 import { expect, gate, test, until } from '../support/index.ts'
 import { completed, numbered, range, untilState } from '../support/jobs.ts'
@@ -70,4 +72,59 @@ test('of steps that are written together, only that of a cancelled job is refuse
     ['cancelled', 1, []],
     ['completed', 2, [2]],
   ])
+})
+
+test('jobs that have failed or suspended before complete together, and leave no details behind', async ({
+  rail,
+  redis,
+  prefix,
+}) => {
+  const mixed = defineQueue('mixed', { schema: z.number(), backoff: 0, keep: { completed: 0 } })
+  const held = gate()
+  const handler = mixed.handle(async (job) => {
+    if (job.data % 4 === 1 && job.attempt === 1) throw new Error('Once')
+    if (job.data % 4 === 2) await job.sleep('nap', 1)
+    if (job.data % 4 === 3) await job.children('rows', kids, numbered(2))
+    await held.wait()
+  })
+  await rail.enqueueMany(mixed, numbered(8))
+  rail.work([handler, kids.handle(({ data }) => data)], { concurrency: 20 })
+  await until(() => held.arrivals === 8)
+  expect(await redis.keys(`${prefix}:{mixed}:children:*`)).toHaveLength(2)
+
+  held.open()
+
+  await completed(rail, mixed, 8)
+  const keys = await redis.keys(`${prefix}:{mixed}:*`)
+  expect(keys.filter((key) => /:(jobs|job:.*|children:.*|errors)$/.test(key))).toEqual([])
+})
+
+test('a wait for children shows as ended while the handler goes on without writing anything', async ({ rail }) => {
+  const held = gate()
+  const handler = parents.handle(async (job) => {
+    const results = await job.children('rows', kids, numbered(3))
+    await held.wait()
+    return results
+  })
+  rail.work([handler, kids.handle(({ data }) => data)])
+  const { id } = await rail.enqueue(parents, 0)
+
+  await until(async () => (await rail.admin.getTimeline(parents, { id })).entries[0]?.endedAt !== undefined)
+  held.open()
+
+  expect((await untilState(rail, parents, id, 'completed')).result).toEqual([0, 1, 2])
+})
+
+test('a run gets the results of its earlier small families with its journal', async ({ rail }) => {
+  const handler = parents.handle(async (job) => {
+    const results = []
+    for (const turn of range(4)) results.push(await job.children(`turn ${turn}`, kids, numbered(3, {}, turn * 10)))
+    return results
+  })
+  const calls = vi.spyOn(rail.store, 'run')
+  rail.work([handler, kids.handle(({ data }) => data)])
+
+  expect(await rail.request(parents, 0)).toEqual(range(4).map((turn) => range(3, turn * 10)))
+  expect(calls.mock.calls.filter(([script]) => script === readJournals).length).toBeGreaterThanOrEqual(4)
+  expect(calls.mock.calls.filter(([script]) => script === readEndings)).toEqual([])
 })
