@@ -59,7 +59,7 @@ export function writePage(results: Results): void {
       const own = rowsIn(workloads)
       return own.length > 0 ? [`### ${title}`, table(own)] : []
     }),
-    ...list('Where the lead is small', smallLeads(rows)),
+    ...list('Where the lead is small, or BullMQ is ahead', smallLeads(rows)),
     ...list('Targets missed', missed),
     ...list('Not measured', unmeasured),
   ]

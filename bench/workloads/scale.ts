@@ -19,7 +19,7 @@ export const scale: Group = {
       sides: against(['bullmq'], backlogs(1, 100_000)),
       figures: [
         cost('Backlog of 100,000: time a job', 'µs', 1),
-        { title: "Backlog of 100,000: worker's peak memory", unit: 'MB' },
+        cost("Backlog of 100,000: worker's peak memory", 'MB', 1),
       ],
     },
     {

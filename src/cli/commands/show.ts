@@ -100,7 +100,9 @@ function describe(job: JobInfo): Line[] {
     ...section(
       'Steps',
       job.steps,
-      job.steps.map(({ at, name, result }) => `${at.toISOString()}  ${name}: ${glimpse(result)}`),
+      job.steps.map(
+        ({ at, name, result }) => `${at.toISOString()}  ${name}${result === undefined ? '' : `: ${glimpse(result)}`}`,
+      ),
     ),
     ...section(
       'Waits',
