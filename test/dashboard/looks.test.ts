@@ -30,6 +30,9 @@ const FLAWS = `(() => {
     if (button.getBoundingClientRect().right > button.closest('.table').getBoundingClientRect().right)
       flaws.push(button.textContent + ' is out of view')
   }
+  for (const table of document.querySelectorAll('.table')) {
+    if (table.scrollWidth > table.clientWidth) flaws.push('a table is cut off: ' + table.querySelector('tr').textContent)
+  }
   if (document.documentElement.scrollWidth > innerWidth) flaws.push('the page scrolls sideways')
   for (const link of document.querySelectorAll('a')) if (!link.pathname.startsWith('/ops/')) flaws.push(link.href)
   for (const problem of document.querySelectorAll('[role=alert]')) flaws.push(problem.textContent)

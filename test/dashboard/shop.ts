@@ -32,6 +32,7 @@ export async function stockShop(rail: Rail, redis: Redis, inbox: string): Promis
   })
   const [first] = await rail.enqueueMany(webhooks, range(12).map(job))
   await rail.enqueueMany(contacts, range(40).map(job))
+  await rail.subscribe(orders.subscription('warehouse-fulfilment-europe', { from: 'start' }))
   await rail.publish(orders, { id: 1 })
   await rail.schedule(webhooks, 'daily digest', { cron: '0 9 * * *', timeZone: 'Asia/Tokyo', data: { n: 1 } })
   await rail.schedule(contacts, 'sync', { every: '15m', jitter: '1m', limit: 100, data: {} })

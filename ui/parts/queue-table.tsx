@@ -49,6 +49,7 @@ export function QueueTable({ queues, findings, activity, buttons }: QueueTablePr
   })
   return (
     <Table
+      dense
       rows={queues}
       id={(stats) => stats.name}
       columns={[
@@ -91,7 +92,7 @@ function Sparkline({ activity }: { activity?: Activity }): VNode {
     values.map((value, minute) => `M${minute * STEP + 1.5} ${HEIGHT}v-${Math.max(least, value * scale)}`).join('')
   const label = `${formatNumber(sum(completed))} completed, ${formatNumber(sum(failedAttempts))} failed attempts`
   return (
-    <svg class="sparkline" viewBox={`0 0 ${30 * STEP} ${HEIGHT}`} role="img">
+    <svg class="sparkline" viewBox={`0 0 ${30 * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img">
       <title>{label}</title>
       <path
         class="floor"

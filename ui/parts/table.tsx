@@ -23,12 +23,14 @@ interface TableProps<Row> {
   rows: Row[]
   id: (row: Row) => string
   columns: (Column<Row> | false)[]
+  /** For many columns: they are narrower, and names wrap. */
+  dense?: boolean
 }
 
-export function Table<Row>({ rows, id, columns }: TableProps<Row>): VNode {
+export function Table<Row>({ rows, id, columns, dense }: TableProps<Row>): VNode {
   const shown = columns.filter((column) => column !== false)
   return (
-    <div class="table">
+    <div class={dense ? 'table dense' : 'table'}>
       <table>
         <thead>
           <tr>
