@@ -97,3 +97,28 @@ test(`no part of a workflow shows what the job, a message or a child hides`, asy
   }
   expect((await hiding.get('/api/queues/imports/jobs?search=second-secret')).body.jobs).toEqual([])
 })
+
+test('ending a workflow says that its children end too, and it then waits for nothing', async ({ page, rail }) => {
+  const { id } = await rail.enqueue(imports, {})
+  const items = range(3).map((data) => ({ data }))
+  rail.work(imports.handle((job) => Promise.all([job.sleep('nap', '1h'), job.children('rows', rows, items)])))
+  await until(async () => (await rail.admin.getJob(imports, { id }))?.children?.waiting === 3)
+  await until(async () => (await rail.admin.stats(imports)).suspended === 1)
+  const { base } = await openBoard(rail)
+  await page.goto(`${base}/queue/rows/waiting`)
+  await press(page, 'Cancel')
+  await sees(page, 'Its parent in imports counts it as a failed child.')
+
+  await page.goto(`${base}/queue/imports/suspended`)
+  await press(page, 'Remove all')
+  await sees(page, 'Their unfinished children are cancelled too')
+  await page.keyboard.press('Escape')
+  await press(page, 'Cancel')
+  await sees(page, 'Its 3 unfinished children are cancelled too')
+  await confirm(page, 'Cancel the job')
+  await sees(page, 'Cancelled the job.')
+
+  await page.goto(`${base}/queue/imports/job/${id}`)
+  await sees(page, 'still open when the job ended')
+  expect(await page.getByRole('region', { name: 'Timeline' }).innerText()).not.toContain('wakes')
+})

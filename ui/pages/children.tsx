@@ -2,7 +2,7 @@
 
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { ChildCounts, ChildInfo, ChildPage, WaitInfo } from '../../src/admin/workflow-views.ts'
+import type { ChildInfo, ChildPage, WaitInfo } from '../../src/admin/workflow-views.ts'
 import type { JobView, View } from '../../src/dashboard/views.ts'
 import { formatNumber } from '../../src/model/counts.ts'
 import { errorText } from '../../src/model/error-text.ts'
@@ -20,10 +20,6 @@ import { STATES } from './jobs.tsx'
 type Job = Wire<JobView>
 
 const PAGE = 20
-
-export function unfinishedOf({ total, completed, dead, cancelled, expired }: ChildCounts): number {
-  return total - completed - dead - cancelled - expired
-}
 
 export function Children({ job }: { job: Job }): VNode | null {
   if (!job.children?.total) return null

@@ -13,12 +13,12 @@ import { Badge } from '../parts/health.tsx'
 import { useMore } from '../parts/more.tsx'
 import { Card, Loaded, Time } from '../parts/page.tsx'
 import { Prompt } from '../parts/question.tsx'
+import { unfinishedOf } from '../parts/state.tsx'
 import { Steps } from '../parts/table.tsx'
 import { done, notDone, type Outcome } from '../parts/toast.tsx'
 import { Value } from '../parts/value.tsx'
 import { usePoll } from '../poll.ts'
 import { Link, queuePath, withQuery } from '../router.tsx'
-import { unfinishedOf } from './children.tsx'
 
 type Job = Wire<JobView>
 type Wait = Wire<View<WaitInfo>>
@@ -145,7 +145,7 @@ export function Unreceived({ messages = [] }: Pick<Job, 'messages'>): VNode | nu
   )
 }
 
-export function Timeline({ job: { queue, id } }: { job: Job }): VNode {
+export function Timeline({ job: { queue, id, finishedAt } }: { job: Job }): VNode {
   const [cursors, setCursors] = useState<string[]>([])
   const found = usePoll<View<TimelinePage>>(withQuery(jobApi(queue, id, 'timeline'), { cursor: cursors.at(-1) }))
   return (
@@ -155,7 +155,7 @@ export function Timeline({ job: { queue, id } }: { job: Job }): VNode {
           <>
             <ol class="entries timeline">
               {entries.map((entry) => (
-                <Entry key={entry.name} entry={entry} />
+                <Entry key={entry.name} entry={entry} hasJobEnded={finishedAt !== undefined} />
               ))}
             </ol>
             <Steps cursors={cursors} next={cursor} onStep={setCursors} />
@@ -166,7 +166,7 @@ export function Timeline({ job: { queue, id } }: { job: Job }): VNode {
   )
 }
 
-function Entry({ entry }: { entry: Wire<View<TimelineEntry>> }): VNode {
+function Entry({ entry, hasJobEnded }: { entry: Wire<View<TimelineEntry>>; hasJobEnded: boolean }): VNode {
   const { kind, name, endedAt } = entry
   const [wait, step] = entry.kind === 'step' ? [undefined, entry] : [entry, undefined]
   const took = wait && endedAt && formatDuration(Math.max(0, Date.parse(endedAt) - Date.parse(wait.since)))
@@ -175,8 +175,10 @@ function Entry({ entry }: { entry: Wire<View<TimelineEntry>> }): VNode {
     <li class={!endedAt ? 'open' : step?.error ? 'failed' : undefined}>
       <div class="entry">
         <b>{name}</b>
-        <Badge tone={endedAt ? 'calm' : 'busy'} label={kind} />
-        <span class="muted">{wait && (took ? endOf(wait, took) : <Awaited wait={wait} />)}</span>
+        <Badge tone={endedAt || hasJobEnded ? 'calm' : 'busy'} label={kind} />
+        <span class="muted">
+          {wait && (took ? endOf(wait, took) : hasJobEnded ? 'still open when the job ended' : <Awaited wait={wait} />)}
+        </span>
         <Time at={endedAt ?? wait?.since} />
       </div>
       {step?.error && <Failure error={step.error} />}

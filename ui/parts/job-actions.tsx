@@ -6,6 +6,7 @@ import type { JobState } from '../../src/model/states.ts'
 import { jobApi, post, queueApi } from '../api.ts'
 import { jobPath, Link, withQuery } from '../router.tsx'
 import { Action } from './action.tsx'
+import { CancelPrompt } from './cancel-prompt.tsx'
 import { CountedPrompt } from './counted.tsx'
 import { Prompt } from './question.tsx'
 import { done, notDone, type Outcome } from './toast.tsx'
@@ -17,6 +18,13 @@ type Selection = { id: string } | ((Filter | { all: true }) & { asOf: string })
 const MOVED_ON = 'Nothing changed: the job has moved on since this page was read.'
 const ALL_MOVED_ON = 'Nothing changed: the jobs have moved on since they were counted.'
 const UNREAD = 'An event that no worker has read cannot be taken out by itself: use Replay to skip ahead.'
+
+const IF_WORKFLOW = 'If one is a workflow, its unfinished children are cancelled too.'
+const CHILDREN_TOO: Partial<Record<JobState, string>> = {
+  suspended: 'Their unfinished children are cancelled too, and are not in this count.',
+  waiting: IF_WORKFLOW,
+  delayed: IF_WORKFLOW,
+}
 
 const mayBeUnread = (queue: string, state: JobState): boolean => state === 'waiting' && queue.includes('/')
 const movedOn = (selection: Selection): Outcome => notDone('id' in selection ? MOVED_ON : ALL_MOVED_ON)
@@ -61,7 +69,6 @@ export function JobActions({ job: { queue, id, state, finishedAt }, onRemoved }:
     if (outcome.tone === 'good') onRemoved?.()
     return outcome
   }
-  const effect = state === 'running' ? 'Its signal aborts, and it will not run again.' : 'It will not run.'
   return (
     <>
       {state === 'dead' && <Action label="Retry" icon="retry" run={() => retry(queue, { id })} />}
@@ -79,17 +86,7 @@ export function JobActions({ job: { queue, id, state, finishedAt }, onRemoved }:
       )}
       {state === 'delayed' && <Action label="Run now" icon="play" run={runNow} />}
       {finishedAt === undefined ? (
-        <Action
-          label="Cancel"
-          icon="close"
-          danger
-          confirm={
-            <Prompt title="Cancel this job?" verb="Cancel the job" danger>
-              {effect}
-            </Prompt>
-          }
-          run={cancel}
-        />
+        <Action label="Cancel" icon="close" danger confirm={<CancelPrompt queue={queue} id={id} />} run={cancel} />
       ) : (
         <Action
           label="Remove"
@@ -153,7 +150,7 @@ export function BulkActions({ queue, state, filter, label }: BulkProps): VNode {
           danger
           confirm={
             <CountedPrompt path={path} title={(count) => `Remove ${which(count)}?`} verb="Remove" danger>
-              They are deleted from {queue} for good.
+              They are deleted from {queue} for good. {CHILDREN_TOO[state]}
             </CountedPrompt>
           }
           run={(fields) => remove(queue, selection(fields), state)}
