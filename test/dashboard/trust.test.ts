@@ -29,6 +29,7 @@ test('a bulk action shows its true count, and leaves what arrives meanwhile', as
     .getByRole('button', { name: 'Retry group' })
     .click()
   await sees(page, 'Retry 3 dead jobs with this error?')
+  await page.getByRole('dialog').getByText('HTTP 401').waitFor()
   await bury(rail, 'emails', errors(27, 'HTTP 401'))
   await page.keyboard.press('Tab')
   await page.getByRole('dialog').getByRole('button', { name: 'Retry' }).press('Enter')

@@ -39,8 +39,14 @@ export function DeadGroups({ queue, chosen }: { queue: string; chosen?: string }
                 !readOnly && {
                   title: 'Actions',
                   kind: 'buttons',
-                  cell: ({ signature }) => (
-                    <BulkActions queue={queue} state="dead" filter={{ signature }} label="group" />
+                  cell: ({ signature, example: { error } }) => (
+                    <BulkActions
+                      queue={queue}
+                      state="dead"
+                      filter={{ signature }}
+                      label="group"
+                      example={error && errorText(error)}
+                    />
                   ),
                 },
               ]}

@@ -111,9 +111,11 @@ interface BulkProps {
   filter: Filter
   /** Ends the buttons' labels: "Retry all". */
   label: string
+  /** An error of the filter's `signature`, for the dialog to quote. */
+  example?: string
 }
 
-export function BulkActions({ queue, state, filter, label }: BulkProps): VNode {
+export function BulkActions({ queue, state, filter, label, example }: BulkProps): VNode {
   const { search, signature, group } = filter
   const narrowing = [
     group && `in the group “${group}”`,
@@ -125,6 +127,7 @@ export function BulkActions({ queue, state, filter, label }: BulkProps): VNode {
       .filter(Boolean)
       .join(' ')
   const path = withQuery(queueApi(queue, 'count'), { state, ...filter })
+  const quote = example && <code class="example">{example}</code>
   const selection = (fields: FormData): Selection => ({
     ...(narrowing.length > 0 ? filter : { all: true }),
     asOf: fields.get('asOf') as string,
@@ -137,6 +140,7 @@ export function BulkActions({ queue, state, filter, label }: BulkProps): VNode {
           icon="retry"
           confirm={
             <CountedPrompt path={path} title={(count) => `Retry ${which(count)}?`} verb="Retry">
+              {quote}
               They go back into {queue}, with all their attempts.
             </CountedPrompt>
           }
@@ -150,6 +154,7 @@ export function BulkActions({ queue, state, filter, label }: BulkProps): VNode {
           danger
           confirm={
             <CountedPrompt path={path} title={(count) => `Remove ${which(count)}?`} verb="Remove" danger>
+              {quote}
               They are deleted from {queue} for good. {CHILDREN_TOO[state]}
             </CountedPrompt>
           }
