@@ -2,7 +2,7 @@ import type { JobRow } from '../src/dashboard/views.ts'
 import type { JobState } from '../src/model/states.ts'
 import { get, queueApi } from './api.ts'
 import type { Filter } from './parts/job-actions.tsx'
-import type { Row } from './parts/job-columns.tsx'
+import type { Row } from './parts/job-table.tsx'
 import { isAiming, LIVE_MS, useLoad, type Polled } from './poll.ts'
 import { withQuery } from './router.tsx'
 

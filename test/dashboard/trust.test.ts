@@ -154,7 +154,14 @@ test('a killed worker shows as gone, and its jobs are counted', async ({ page, r
   )
 
   await page.goto((await openBoard(rail)).base)
-  await page.getByRole('row', { name: /jobs/ }).getByText('3 stranded').waitFor()
+  await page.getByRole('row', { name: /jobs/ }).getByText('3 stranded').click()
+  await page
+    .getByRole('row', { name: /Stranded/ })
+    .first()
+    .getByRole('link')
+    .click()
+  await sees(page, 'Its worker has died.')
+  await page.getByRole('region', { name: 'Runs' }).getByText('Stranded').waitFor()
   await page.getByRole('link', { name: 'Workers', exact: true }).click()
   await page.getByRole('row', { name: /pod-1.*Gone 3 jobs stranded/ }).waitFor()
   rail.work(jobs.handle(() => {}))

@@ -6,6 +6,7 @@ import type { JobView } from '../../src/dashboard/views.ts'
 import { formatDuration } from '../../src/model/duration.ts'
 import { jobApi, type Wire } from '../api.ts'
 import { capital, clock, dateTime, since } from '../format.ts'
+import type { Stats } from '../live.ts'
 import { Failure } from '../parts/failure.tsx'
 import { JobActions } from '../parts/job-actions.tsx'
 import { Card, Facts, Header, Loaded, NotFound, Time } from '../parts/page.tsx'
@@ -13,21 +14,23 @@ import { StateBadge } from '../parts/state.tsx'
 import { Copy, Value } from '../parts/value.tsx'
 import { usePoll } from '../poll.ts'
 import { go, jobPath, Link, queuePath, withQuery } from '../router.tsx'
+import { useStranded } from '../stranded.ts'
 import { Children } from './children.tsx'
 import { Send, Timeline, Unreceived, WaitingOn } from './workflow.tsx'
 
 const LARGE = 256 * 1024
 
-export function JobPage({ queue, id }: { queue: string; id: string }): VNode {
+export function JobPage({ stats, id }: { stats: Stats; id: string }): VNode {
   // A job that has ended changes only if someone retries it, which is not worth fetching a large one again for.
-  const found = usePoll<JobView>(jobApi(queue, id), {
+  const found = usePoll<JobView>(jobApi(stats.name, id), {
     hold: (job) => job.finishedAt !== undefined && (job.state !== 'dead' || job.bytes > LARGE),
   })
+  const isStranded = useStranded(stats, found.data?.state === 'running').has(id)
   if (found.error?.status === 404) return <NotFound title="No such job">{found.error.message}</NotFound>
-  return <Loaded from={found}>{(job) => <Job job={job} />}</Loaded>
+  return <Loaded from={found}>{(job) => <Job job={job} isStranded={isStranded} />}</Loaded>
 }
 
-function Job({ job }: { job: Wire<JobView> }): VNode {
+function Job({ job, isStranded }: { job: Wire<JobView>; isStranded: boolean }): VNode {
   const { queue, state, runs, steps, logs } = job
   const list = queuePath(queue, state)
   const moment = (at: string | undefined): VNode | false =>
@@ -46,7 +49,8 @@ function Job({ job }: { job: Wire<JobView> }): VNode {
           [queue, queuePath(queue)],
           [capital(state), list],
         ]}
-        badge={<StateBadge state={state} />}
+        badge={<StateBadge state={isStranded ? 'stranded' : state} />}
+        about={isStranded && 'Its worker has died. It stays here until another worker of this queue recovers it.'}
       >
         {job.finishedAt === undefined && job.waits && <Send job={job} label="Send a message" />}
         <JobActions job={job} onRemoved={() => go(list)} />
@@ -75,7 +79,11 @@ function Job({ job }: { job: Wire<JobView> }): VNode {
           <Card title="Runs" note={runs.length > 1 && 'the latest first'}>
             {runs.length === 0 && <p class="inset muted">No worker has started this job.</p>}
             <ol class="entries">
-              {runs.map((run, index) => <Run key={index} run={run} latest={index === runs.length - 1} />).reverse()}
+              {runs
+                .map((run, index) => (
+                  <Run key={index} run={run} latest={index === runs.length - 1} isStranded={isStranded} />
+                ))
+                .reverse()}
             </ol>
           </Card>
           {logs.length > 0 && (
@@ -136,8 +144,9 @@ function ValueCard({ title, note, value }: { title: string; note?: string; value
   )
 }
 
-function Run({ run, latest }: { run: Wire<RunInfo>; latest: boolean }): VNode {
-  const { attempt, worker, startedAt, outcome, error } = run
+function Run({ run, latest, isStranded }: { run: Wire<RunInfo>; latest: boolean; isStranded: boolean }): VNode {
+  const { attempt, worker, startedAt, error } = run
+  const outcome = isStranded && run.outcome === 'running' ? 'stranded' : run.outcome
   const durationMs = outcome === 'running' ? Math.max(0, since(startedAt)) : run.durationMs
   return (
     <li>

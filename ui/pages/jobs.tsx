@@ -9,10 +9,10 @@ import { useJobList } from '../job-list.ts'
 import type { Stats } from '../live.ts'
 import { Icon } from '../parts/icon.tsx'
 import { BulkActions, type Filter } from '../parts/job-actions.tsx'
-import { jobColumns } from '../parts/job-columns.tsx'
+import { JobTable } from '../parts/job-table.tsx'
 import { Card, Empty, Loaded, Problem } from '../parts/page.tsx'
 import { Search } from '../parts/search.tsx'
-import { Pager, Table } from '../parts/table.tsx'
+import { Pager } from '../parts/table.tsx'
 import { useLoad } from '../poll.ts'
 import { go, jobPath, Link, queuePath, withQuery } from '../router.tsx'
 import { DeadGroups } from './dead-groups.tsx'
@@ -91,7 +91,7 @@ export function Jobs({ stats, state, query }: { stats: Stats; state: JobState; q
         <Loaded from={page}>
           {({ jobs, cursor: next, looked }) => (
             <>
-              {jobs.length > 0 && <Table rows={jobs} id={(job) => job.id} columns={jobColumns(state, jobs)} />}
+              {jobs.length > 0 && <JobTable stats={stats} state={state} jobs={jobs} />}
               {jobs.length === 0 && looked === undefined && (
                 <Empty
                   icon={filtered ? 'search' : 'queue'}
@@ -164,7 +164,7 @@ function Elsewhere({
       }
     >
       {error && <Problem>{error.message}</Problem>}
-      {shown.length > 0 && <Table rows={shown} id={(job) => job.id} columns={jobColumns(state, shown)} />}
+      {shown.length > 0 && <JobTable stats={stats} state={state} jobs={shown} />}
       {looked !== undefined && !error && (
         <Pager path={() => ''}>
           <Searching found={shown.length} looked={looked} of={countOf(stats, state)} />

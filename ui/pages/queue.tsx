@@ -25,7 +25,7 @@ interface QueueProps {
 export function QueuePage({ overview, name, tab, id, query }: QueueProps): VNode {
   const stats = overview.queues.find((queue) => queue.name === name)
   if (!stats) return <NotFound title="No such queue">No worker or producer has used a queue named “{name}”.</NotFound>
-  if (tab === 'job' && id) return <JobPage key={id} queue={name} id={id} />
+  if (tab === 'job' && id) return <JobPage key={id} stats={stats} id={id} />
   if (tab === 'enqueue') return <EnqueuePage queue={name} />
   const state = STATES.find((one) => one === tab)
   if (tab && !state && tab !== 'groups') return <NotFound title="No such page" />

@@ -5,7 +5,7 @@ import type { JobState } from '../../src/model/states.ts'
 import { capital } from '../format.ts'
 import { Badge, type Tone } from './health.tsx'
 
-export const TONES: Record<JobState | RunInfo['outcome'] | 'pending', Tone> = {
+export const TONES: Record<JobState | RunInfo['outcome'] | 'pending' | 'stranded', Tone> = {
   delayed: 'warn',
   pending: 'calm',
   waiting: 'calm',
@@ -16,6 +16,7 @@ export const TONES: Record<JobState | RunInfo['outcome'] | 'pending', Tone> = {
   cancelled: 'calm',
   expired: 'calm',
   failed: 'bad',
+  stranded: 'bad',
   crashed: 'bad',
   postponed: 'warn',
   interrupted: 'warn',
