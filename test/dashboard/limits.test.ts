@@ -1,7 +1,7 @@
 import { defineLimit, defineQueue } from '../../src/index.ts'
 import { expect, gate, until } from '../support/index.ts'
 import { range } from '../support/jobs.ts'
-import { confirm, press, sees } from './acting.ts'
+import { confirm, follow, press, sees } from './acting.ts'
 import { openBoard } from './board.ts'
 import { test } from './browser.ts'
 
@@ -80,4 +80,20 @@ test('a hold can be lifted, and the policy shows where workers disagree', async 
   await page.getByRole('link', { name: 'Limits', exact: true }).click()
   await press(page, 'Lift hold')
   await until(() => runs >= 2)
+})
+
+test(`a group's hold is not shown as the queue's, and its finding leads to where it is lifted`, async ({
+  page,
+  rail,
+}) => {
+  const emails = defineQueue('emails')
+  rail.work(emails.handle((job) => job.postpone('30d', { hold: 'group' })))
+  await rail.enqueue(emails, 1, { group: 'acme' })
+  await page.goto((await openBoard(rail)).base)
+  await page.getByRole('row', { name: /emails Group on hold/ }).waitFor()
+  await sees(page, 'resume the group')
+  await follow(page, 'See holds')
+  await follow(page, '1 group on hold')
+  await press(page, 'Lift hold')
+  await sees(page, 'Lifted the hold on “acme” in emails.')
 })

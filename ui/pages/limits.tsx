@@ -126,7 +126,8 @@ function Limit({ limit }: { limit: Wire<LimitInfo> }): VNode {
       title={name}
       note={
         <>
-          {kind === 'queue' ? 'one queue' : 'shared'} <Standing {...limit} />
+          {kind === 'queue' ? 'one queue' : 'shared'}{' '}
+          {(limit.concurrency || rate || limit.paused || override) && <Standing {...limit} />}
         </>
       }
       tools={

@@ -72,7 +72,7 @@ export function Tenants({ stats, query }: { stats: Stats; query: URLSearchParams
                       </>
                     ),
                   },
-                  { title: 'Blocked', cell: (each) => <Block queue={queue} group={each} /> },
+                  { title: 'Group blocked', cell: (each) => <Block queue={queue} group={each} /> },
                   {
                     title: 'Waiting',
                     kind: 'number',
@@ -132,7 +132,7 @@ function Block({
   if (!block)
     return (
       <span class="faint" title="A limit on the whole queue may still hold it back">
-        not as a group
+        No
       </span>
     )
   return (

@@ -24,7 +24,7 @@ const KINDS: Record<FindingCode, Kind> = {
   'no-worker': { label: 'No worker', tone: 'bad', next: ['See workers', () => '/workers'] },
   stranded: { label: 'Stranded', tone: 'bad', next: ['See workers', () => '/workers'] },
   failing: { label: 'Failing', tone: 'bad', next: ['See failures', (queue) => queuePath(queue)] },
-  held: { label: 'On hold', tone: 'warn', next: ['See the queue', (queue) => queuePath(queue)] },
+  held: { label: 'On hold', tone: 'warn', next: ['See holds', () => '/limits'] },
   behind: { label: 'Behind', tone: 'bad', next: ['See backlog', (queue) => queuePath(queue)] },
   inbox: { label: 'Inbox stalled', tone: 'bad', next: ['See inboxes', () => '/inboxes'] },
   memory: { label: 'Filling the server', tone: 'bad', next: ['See memory', () => '/memory'] },
@@ -49,6 +49,7 @@ export function condition(stats: Stats, findings: Finding[]): { label: string; t
   if (stats.paused) return { label: 'Paused', tone: 'warn' }
   if (stats.heldUntil) return { label: 'On hold', tone: 'warn' }
   if (stats.limits.some(({ paused }) => paused)) return { label: 'Limit paused', tone: 'warn' }
+  if (gravest?.code === 'held') return { label: 'Group on hold', tone: 'warn' }
   if (gravest) return KINDS[gravest.code]
   return stats.workers === 0 ? { label: 'Unattended', tone: 'calm' } : { label: 'Healthy', tone: 'good' }
 }

@@ -19,7 +19,7 @@ export function held({ at, heldUntil, stoppedGroups, policy }: QueueStats): stri
   const { held: count, longestHold } = stoppedGroups
   if (!longestHold || left(longestHold.until) <= policy.alertAfter) return undefined
   const others = count > 1 ? `, and ${plural(count - 1, 'other group')} for no longer` : ''
-  return `A handler has put the group ${quoted(longestHold.group)} on hold for another ${formatDuration(left(longestHold.until))}${others}. If that is a mistake, ${LIFT}.`
+  return `A handler has put the group ${quoted(longestHold.group)} on hold for another ${formatDuration(left(longestHold.until))}${others}. If that is a mistake, resume the group to lift that (admin.resume, or ticketrail resume --group).`
 }
 
 /** The remedy for a backlog, if a hold or a shared limit stops the whole queue. */
