@@ -1,4 +1,4 @@
-import type { VNode } from 'preact'
+import type { ComponentChildren, VNode } from 'preact'
 import type { JobView } from '../../src/dashboard/views.ts'
 import { formatNumber } from '../../src/model/counts.ts'
 import { jobApi, type Wire } from '../api.ts'
@@ -21,13 +21,20 @@ function effectsOf({ state, runs, children, parent }: Wire<JobView>): string {
     .join(' ')
 }
 
+interface CancelProps {
+  queue: string
+  id: string
+  /** What else to say. */
+  children?: ComponentChildren
+}
+
 /** It reads the job first, because a row does not say how many children would be cancelled with it. */
-export function CancelPrompt({ queue, id }: { queue: string; id: string }): VNode {
+export function CancelPrompt({ queue, id, children }: CancelProps): VNode {
   const { data: job, error } = useCount<JobView>(jobApi(queue, id))
   if (job?.finishedAt) return <Prompt title="There is nothing to cancel">The job is {job.state}.</Prompt>
   return (
     <Prompt title="Cancel this job?" verb={Boolean(job ?? error) && 'Cancel the job'} danger>
-      {job && effectsOf(job)}
+      {job && effectsOf(job)} {job && children}
       {!job && !error && <span class="spinner" />}
       {error && (
         <>

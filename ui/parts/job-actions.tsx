@@ -86,7 +86,17 @@ export function JobActions({ job: { queue, id, state, finishedAt }, onRemoved }:
       )}
       {state === 'delayed' && <Action label="Run now" icon="play" run={runNow} />}
       {finishedAt === undefined ? (
-        <Action label="Cancel" icon="close" danger confirm={<CancelPrompt queue={queue} id={id} />} run={cancel} />
+        <Action
+          label="Cancel"
+          icon="close"
+          danger
+          confirm={
+            <CancelPrompt queue={queue} id={id}>
+              {mayBeUnread(queue, state) && <b>{UNREAD}</b>}
+            </CancelPrompt>
+          }
+          run={cancel}
+        />
       ) : (
         <Action
           label="Remove"
@@ -155,7 +165,8 @@ export function BulkActions({ queue, state, filter, label, example }: BulkProps)
           confirm={
             <CountedPrompt path={path} title={(count) => `Remove ${which(count)}?`} verb="Remove" danger>
               {quote}
-              They are deleted from {queue} for good. {CHILDREN_TOO[state]}
+              They are deleted from {queue} for good. {CHILDREN_TOO[state]}{' '}
+              {narrowing.length > 0 && mayBeUnread(queue, state) && <b>{UNREAD}</b>}
             </CountedPrompt>
           }
           run={(fields) => remove(queue, selection(fields), state)}
