@@ -86,12 +86,14 @@ test(`a group's hold is not shown as the queue's, and its finding leads to where
   page,
   rail,
 }) => {
-  const emails = defineQueue('emails')
+  const emails = defineQueue('emails', { alertAfter: '1s' })
   rail.work(emails.handle((job) => job.postpone('30d', { hold: 'group' })))
   await rail.enqueue(emails, 1, { group: 'acme' })
   await page.goto((await openBoard(rail)).base)
   await page.getByRole('row', { name: /emails Group on hold/ }).waitFor()
   await sees(page, 'resume the group')
+  await rail.enqueue(emails, 2, { group: 'acme' })
+  await page.getByRole('row', { name: /emails Behind/ }).waitFor()
   await follow(page, 'See holds')
   await follow(page, '1 group on hold')
   await press(page, 'Lift hold')

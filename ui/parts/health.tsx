@@ -45,7 +45,9 @@ function gravestFirst(findings: Finding[]): Finding[] {
 
 /** A queue's condition in a word or two. */
 export function condition(stats: Stats, findings: Finding[]): { label: string; tone: Tone } {
-  const [gravest] = gravestFirst(findings.filter(({ queue }) => queue === stats.name))
+  const own = gravestFirst(findings.filter(({ queue }) => queue === stats.name))
+  // One group's hold must not hide that the whole queue is behind.
+  const gravest = own.find(({ code }) => KINDS[code].tone === 'bad') ?? own[0]
   if (stats.paused) return { label: 'Paused', tone: 'warn' }
   if (stats.heldUntil) return { label: 'On hold', tone: 'warn' }
   if (stats.limits.some(({ paused }) => paused)) return { label: 'Limit paused', tone: 'warn' }
