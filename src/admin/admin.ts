@@ -309,9 +309,13 @@ export class Admin {
     return countEvents(this.#store, await this.#subscriptionName(subscription), from)
   }
 
-  /** Makes a subscription handle the kept events from this point on again. It never skips an unread event. */
-  async replay(subscription: QueueRef, from: StartingPoint): Promise<{ replayed: number }> {
-    return replay(this.#store, await this.#subscriptionName(subscription), from)
+  /** Makes a subscription handle the kept events from this point on again, or the first `limit`. It never skips an unread event. */
+  async replay(
+    subscription: QueueRef,
+    from: StartingPoint,
+    options?: { limit?: number },
+  ): Promise<{ replayed: number }> {
+    return replay(this.#store, await this.#subscriptionName(subscription), from, options)
   }
 
   /** Drops a subscription's unread events: all of them, or those published by `asOf`. */

@@ -88,6 +88,11 @@ export function settle(): Promise<void> {
   return sleep(2)
 }
 
+/** A subscription's unread events belong to the topic. They are removed by skipping them, and so only all together. */
+function takesUnread({ all, where, group }: CheckedSelection): boolean {
+  return all === true && !where && !group
+}
+
 interface Walk extends BulkOptions {
   state: JobState
   selection: CheckedSelection
@@ -104,7 +109,8 @@ async function walk(store: Store, queue: string, { state, selection, mask, apply
   // Retried jobs rejoin their groups in the order that they died, and one that dies again is not met twice.
   const asOf = state === 'dead' ? Math.min(selection.asOf ?? Infinity, counts.at) : selection.asOf
   const reads = filter.testsHere ? filter.query.reads : apply ? 'ids' : 'nothing'
-  const query = { ...filter.query, asOf, reads, limit: reads === 'nothing' ? 2 * BATCH : BATCH }
+  const omitsUnread = !takesUnread(selection)
+  const query = { ...filter.query, asOf, omitsUnread, reads, limit: reads === 'nothing' ? 2 * BATCH : BATCH }
   let [done, selected] = [0, 0]
   for await (const page of filter.select(store, query, filter.testsHere && !apply)) {
     selected += page.count
@@ -190,9 +196,7 @@ export async function remove(
 
   const state = named ?? 'dead'
   refuseRunning(state)
-  // A subscription's unread events belong to the topic, and are removed by skipping them.
-  const skipsUnread =
-    state === 'waiting' && selection.all && !selection.where && !selection.group && queue.includes('/')
+  const skipsUnread = state === 'waiting' && queue.includes('/') && takesUnread(selection)
   const until = selection.asOf === undefined ? 'now' : selection.asOf + 1
   let removed = skipsUnread ? ((await seek(store, queue, until, 'advance')) ?? 0) : 0
   const apply = async (jobs: JobPlace[]): Promise<void> => void (removed += await removeJobs(store, queue, state, jobs))

@@ -8,7 +8,7 @@ import { settle } from './bulk.ts'
 import { notFound } from './names.ts'
 
 export interface EventCounts {
-  /** The kept events from that point on that the subscription has read, which `replay` would handle again. */
+  /** The kept events from that point on that the subscription has read, which `replay` would handle again. Give it this as `limit`. */
   read: number
   /** All the events that it has yet to read, which `skip` would drop. */
   unread: number
@@ -16,6 +16,7 @@ export interface EventCounts {
   asOf: Date
 }
 
+const replayOptions = check.options({ limit: check.integer(1) })
 const skipOptions = check.options({ asOf: check.date })
 
 async function orNotFound<T>(store: Store, name: string, answer: Promise<T | undefined>): Promise<T> {
@@ -32,9 +33,14 @@ export async function countEvents(store: Store, name: string, point: unknown): P
   return { read, unread, asOf: new Date(asOf) }
 }
 
-export async function replay(store: Store, name: string, from: unknown): Promise<{ replayed: number }> {
-  const moved = await orNotFound(store, name, seek(store, name, startingPointRule(from, 'from'), 'rewind'))
-  return { replayed: Math.abs(moved) }
+export async function replay(
+  store: Store,
+  name: string,
+  point: unknown,
+  options: unknown,
+): Promise<{ replayed: number }> {
+  const [from, { limit }] = [startingPointRule(point, 'from'), replayOptions(options, 'options')]
+  return { replayed: Math.abs(await orNotFound(store, name, seek(store, name, from, 'rewind', limit))) }
 }
 
 export async function skip(store: Store, name: string, options: unknown): Promise<{ skipped: number }> {

@@ -70,8 +70,10 @@ export function dashboard<Req = Request | IncomingMessage>(rail: Rail, given: Da
   })
   app.route('/', pages)
   app.notFound((c) => {
+    const { method, path } = c.req
+    const missing = method === 'GET' ? `nothing at ${path}` : `no ${method} ${path}`
     const hint = base ? '' : ' If the dashboard is mounted under a path, give that as basePath.'
-    throw new Refused(404, 'NOT_FOUND', `The dashboard has no ${c.req.method} ${c.req.path}.${hint}`)
+    throw new Refused(404, 'NOT_FOUND', `The dashboard has ${missing}.${hint}`)
   })
   app.onError((error, c) => {
     const { status, code, message, id } = toRefusal(c, error, rail.runtime.logger)

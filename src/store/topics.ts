@@ -16,8 +16,9 @@ function changeSubscription(
   name: string,
   action: 'create' | 'revive' | Move | 'end',
   point: Subscription['from'],
+  limit?: number,
 ): Promise<number | undefined> {
-  return store.run(scripts.subscription, store.keys.queue(name), { action, from: textOf(point) })
+  return store.run(scripts.subscription, store.keys.queue(name), { action, from: textOf(point), limit })
 }
 
 async function trimTopicOf(store: Store, subscription: string): Promise<void> {
@@ -44,8 +45,9 @@ export async function seek(
   name: string,
   from: Subscription['from'],
   move: Move = 'seek',
+  limit?: number,
 ): Promise<number | undefined> {
-  const moved = await changeSubscription(store, name, move, from)
+  const moved = await changeSubscription(store, name, move, from, limit)
   if (moved !== undefined && moved > 0) await trimTopicOf(store, name)
   return moved
 }

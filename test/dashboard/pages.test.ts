@@ -250,8 +250,7 @@ test('removing unread events by search says why they stay', async ({ page, rail 
   await page.keyboard.press('Escape')
   await press(page, 'Remove matching')
   await warning.waitFor()
-  await confirm(page, 'Remove')
-  await sees(page, /^Removed 0 jobs\. .*use Replay/)
+  await sees(page, 'There is nothing to remove')
 })
 
 test('every tab of a queue shows in a narrow window', async ({ page, rail }) => {

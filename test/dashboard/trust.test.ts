@@ -6,7 +6,7 @@ import { defineQueue, defineTopic } from '../../src/index.ts'
 import { reject } from '../monitoring/rejecting.ts'
 import { nextMinute } from '../monitoring/staging.ts'
 import { expect, until } from '../support/index.ts'
-import { completed, range } from '../support/jobs.ts'
+import { completed, numbered, range } from '../support/jobs.ts'
 import { confirm, follow, press, sees } from './acting.ts'
 import { bury, openBoard } from './board.ts'
 import { test } from './browser.ts'
@@ -104,6 +104,26 @@ test('Replay keeps a backlog, and both it and Skip give their counts and the zon
   await confirm(page, 'Read from there')
   await sees(page, 'orders/billing skipped 10 events.')
   expect((await rail.admin.stats('orders/billing')).waiting).toBe(1)
+})
+
+test('Replay repeats no more events than its dialog said', async ({ page, rail }) => {
+  const orders = defineTopic('orders')
+  const billing = orders.subscription('billing', { from: 'start' })
+  const worker = rail.work(billing.handle(() => {}))
+  await rail.publishMany(orders, numbered(3))
+  await completed(rail, billing, 3)
+  await page.goto(`${(await openBoard(rail)).base}/topics`)
+  await press(page, 'Replay')
+  await page.getByLabel(/^The start/).check()
+  await sees(page, 'This replays 3 events.')
+  await rail.publishMany(orders, numbered(5))
+  await completed(rail, billing, 8)
+  await worker.stop()
+
+  await confirm(page, 'Read from there')
+
+  await sees(page, 'orders/billing is replaying 3 events.')
+  expect((await rail.admin.stats(billing)).waiting).toBe(3)
 })
 
 test(`a schedule's tick shows in its own zone, with the viewer's time beside it`, async ({ browser, rail }) => {

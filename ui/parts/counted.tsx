@@ -34,11 +34,13 @@ interface CountedProps {
   title: (count: number) => string
   verb: string
   danger?: boolean
+  /** Why the count may be 0. */
+  ifNone?: string | false
   children: ComponentChildren
 }
 
 /** A question that can be confirmed once its true count is known. The action gets that count's time as the field `asOf`. */
-export function CountedPrompt({ path, title, verb, danger, children }: CountedProps): VNode {
+export function CountedPrompt({ path, title, verb, danger, ifNone, children }: CountedProps): VNode {
   const { data, error } = useCount<Counted>(path)
   if (error) {
     return (
@@ -55,7 +57,7 @@ export function CountedPrompt({ path, title, verb, danger, children }: CountedPr
     )
   }
   if (data.count === 0)
-    return <Prompt title={`There is nothing to ${verb.toLowerCase()}`}>They have all moved on.</Prompt>
+    return <Prompt title={`There is nothing to ${verb.toLowerCase()}`}>{ifNone || 'They have all moved on.'}</Prompt>
   return (
     <Prompt title={title(data.count)} verb={verb} danger={danger}>
       {children} Any that arrive from now on are left alone.

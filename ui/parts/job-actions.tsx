@@ -137,6 +137,7 @@ export function BulkActions({ queue, state, filter, label, example }: BulkProps)
       .filter(Boolean)
       .join(' ')
   const path = withQuery(queueApi(queue, 'count'), { state, ...filter })
+  const unread = narrowing.length > 0 && mayBeUnread(queue, state) && UNREAD
   const quote = example && <code class="example">{example}</code>
   const selection = (fields: FormData): Selection => ({
     ...(narrowing.length > 0 ? filter : { all: true }),
@@ -163,10 +164,15 @@ export function BulkActions({ queue, state, filter, label, example }: BulkProps)
           icon="remove"
           danger
           confirm={
-            <CountedPrompt path={path} title={(count) => `Remove ${which(count)}?`} verb="Remove" danger>
+            <CountedPrompt
+              path={path}
+              title={(count) => `Remove ${which(count)}?`}
+              verb="Remove"
+              danger
+              ifNone={unread}
+            >
               {quote}
-              They are deleted from {queue} for good. {CHILDREN_TOO[state]}{' '}
-              {narrowing.length > 0 && mayBeUnread(queue, state) && <b>{UNREAD}</b>}
+              They are deleted from {queue} for good. {CHILDREN_TOO[state]} {unread && <b>{unread}</b>}
             </CountedPrompt>
           }
           run={(fields) => remove(queue, selection(fields), state)}

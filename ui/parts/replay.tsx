@@ -21,7 +21,8 @@ export function Replay({ subscription }: { subscription: string }): VNode {
         ? done(`${subscription} skipped ${plural(skipped, 'event')}.`)
         : notDone('Nothing changed: the events have been read since they were counted.')
     }
-    const { replayed } = await post<{ replayed: number }>(queueApi(subscription, 'replay'), { from })
+    const limit = Number(fields.get('limit'))
+    const { replayed } = await post<{ replayed: number }>(queueApi(subscription, 'replay'), { from, limit })
     return replayed > 0
       ? done(`${subscription} is replaying ${plural(replayed, 'event')}.`)
       : notDone('Nothing changed: the topic keeps no handled event from that time on.')
@@ -43,7 +44,7 @@ function effectOf({ read, unread }: Omit<EventCounts, 'asOf'>, skips: boolean): 
   }
   const again =
     read > 0
-      ? `This replays ${plural(read, 'event')}, and any that workers read while this dialog is open.`
+      ? `This replays ${plural(read, 'event')}.`
       : 'No event from that time on has been handled, so there is nothing to replay.'
   return unread > 0 ? `${again} It keeps the ${plural(unread, 'unread event')}.` : again
 }
@@ -89,6 +90,7 @@ function From({ subscription }: { subscription: string }): VNode {
       </div>
       <input type="hidden" name="from" value={from} />
       <input type="hidden" name="asOf" value={data?.asOf} />
+      <input type="hidden" name="limit" value={data?.read} />
     </Prompt>
   )
 }

@@ -103,6 +103,8 @@ export interface ScanQuery {
   /** Only the jobs that were in their state by the end of this millisecond. The dead then come oldest first. */
   asOf?: number
   id?: string
+  /** Leaves a subscription's unread events out of its waiting jobs. */
+  omitsUnread?: boolean
   /** How much of each job comes back, by default its summary. With `'nothing'`, the jobs are only counted. */
   reads?: 'nothing' | 'ids' | 'summary' | 'details' | 'glances'
   /** Whether a glance has all of a job's details, and not only its large data and its latest error. */

@@ -26,6 +26,8 @@ export const subscription = call({
     action: oneOf<'create' | 'revive' | Move | 'end'>(),
     /** `'start'`, `'now'` or milliseconds. */
     from: text,
+    /** The most events to read again, if the cursor goes back. */
+    limit: optional(number),
   },
   /** By how many events the cursor moved forward. Missing if the subscription did not exist. */
   reply: optional(number),

@@ -8,8 +8,10 @@ local feed, topic = require('topics.feed'), require('topics.topic')
 local asOf = tonumber(ARG.asOf) or math.max(require('core.call').ms, topic.state.ms)
 local _, beforeFrom = feed.cursorAt(ARG.from)
 local _, published = feed.cursorAt(string.format('%d', asOf + 1))
+-- A replay does nothing from a point that the cursor has not reached.
+local read = beforeFrom < at.read and topic.state.published - beforeFrom - feed.countUnread() or 0
 return {
-  [FIELD.eventCounts.read] = math.max(0, at.read - beforeFrom),
-  [FIELD.eventCounts.unread] = math.max(0, published - at.read),
+  [FIELD.eventCounts.read] = read,
+  [FIELD.eventCounts.unread] = math.max(0, feed.countUnread(at.read, published)),
   [FIELD.eventCounts.asOf] = asOf,
 }

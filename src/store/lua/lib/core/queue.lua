@@ -47,7 +47,7 @@ function queue.beginChange()
 
   -- The minute's peaks take arithmetic alone. Readings are taken now and then while a backlog lasts: see stats/backlog.lua.
   local waiting = counters.enqueued - counters.completed - counters.running - counters.aside
-  if state.feed then waiting = waiting + require('topics.topic').state.published - state.feed.read end
+  if state.feed then waiting = waiting + require('topics.feed').countUnread() end
   if waiting > counters.peak then counters.peak = waiting end
   if counters.running > counters.peakRunning then counters.peakRunning = counters.running end
   if waiting <= 0 and not state.isLate then

@@ -28,9 +28,7 @@ return function()
   for _, counter in ipairs(require('stats.endings')) do
     ended = ended + require('core.tallies').read(counter)
   end
-  local lostEvents = state.feed
-      and math.max(0, require('topics.topic').state.published - state.feed.read) - books.unread
-    or 0
+  local lostEvents = state.feed and math.max(0, require('topics.feed').countUnread()) - books.unread or 0
   books.enqueued = counters.enqueued + lostEvents + books.unread
   books.missing = counters.enqueued + lostEvents - ended - present
   books.unrecorded = present + books.kept - redis.call('HLEN', base .. 'jobs')

@@ -71,7 +71,9 @@ local function walkUnread(source, _, id, visit)
       redis.call('XRANGE', topic.EVENTS, '(' .. after, '+', 'COUNT', topic.fitting(topic.numberOf(after), PAGE))
     if #page == 0 then return true end
     for _, event in ipairs(page) do
-      after = event[1]
+      local gap = state.feed.gaps and require('topics.gaps').find(topic.numberOf(event[1]))
+      after = gap and gap.cursor or event[1]
+      if gap then break end
       if
         not visit(feed.jobId(after), source.order .. ' 0 ' .. after, state.feed.since / 1000, feed.toRecord(event))
       then
@@ -124,7 +126,7 @@ function walks.placed(cursor, visit, query)
       to = isWaiting and due and due - 1,
     }
   end)
-  if isWaiting and state.feed and not query.group then
+  if isWaiting and state.feed and not (query.group or query.omitsUnread) then
     sources[#sources + 1] = { order = sources[#sources].order + 1, walk = walkUnread }
   end
   return walkSources(sources, cursor, visit)

@@ -1,4 +1,4 @@
--- What makes a queue a subscription: `state.feed`, which is { group, cursor, read, since, replays }.
+-- What makes a queue a subscription: `state.feed`, which is { group, cursor, read, since, replays, gaps }.
 -- A claim reads events from the topic's stream and makes each an ordinary job; the job's end acknowledges it.
 -- `cursor` is the id of the last event read, and `read` is its number. A job's id is its event's, and after a seek it
 -- also carries the count of `replays`, since history may still hold the event's earlier job.
@@ -49,10 +49,17 @@ function feed.cursorAt(from)
   return string.format('%d-%d', ms, number - 1), number - 1
 end
 
+-- How many of the events after number `after`, up to `last`, the subscription has yet to read. By default, of all.
+function feed.countUnread(after, last)
+  after, last = after or state.feed.read, last or topic.state.published
+  return last - after - (state.feed.gaps and require('topics.gaps').between(after, last) or 0)
+end
+
 function feed.moveTo(from)
   local at = state.feed or { group = groupName() }
   state.feed = at
   at.cursor, at.read = feed.cursorAt(from)
+  if at.gaps then require('topics.gaps').pass() end
   at.since = call.now
   alignGroup()
   queue.hasNews = true
@@ -89,7 +96,7 @@ function feed.backlog()
   local first = topic.state.published > at.read and topic.first('(' .. at.cursor)
   if not first then return 0 end
   local ms, number = topic.parseId(first[1])
-  return math.min(topic.state.published - number + 1, redis.call('XLEN', EVENTS)), math.max(ms * 1000, at.since)
+  return math.min(feed.countUnread(number - 1), redis.call('XLEN', EVENTS)), math.max(ms * 1000, at.since)
 end
 
 function feed.jobId(eventId)
@@ -100,7 +107,8 @@ end
 function feed.unreadEventOf(id)
   local eventId = string.match(id, '^%d+%-%d+')
   local isOurs = eventId and #eventId <= 32 and feed.jobId(eventId) == id
-  return isOurs and topic.numberOf(eventId) > state.feed.read and eventId
+  local number = isOurs and topic.numberOf(eventId)
+  return isOurs and number > state.feed.read and feed.countUnread(number - 1, number) == 1 and eventId
 end
 
 -- An event's fields are `data`, then `trace` if it has one.
@@ -128,7 +136,7 @@ end
 function feed.read(count, ids, found)
   local at, published = state.feed, topic.state.published
   if count <= 0 or published <= at.read then return published > at.read end
-  count = topic.fitting(at.read, count)
+  count = topic.fitting(at.read, at.gaps and math.min(count, at.gaps[1].after - at.read) or count)
   local events, refusal = readGroup(count)
   if events and (not events[1] or topic.numberOf(events[1][1]) ~= at.read + 1) then
     -- The group was lost, or moved from outside. The cursor is the authority.
@@ -162,8 +170,8 @@ function feed.read(count, ids, found)
   local read = topic.numberOf(at.cursor)
   local passed = read - at.read
   counters.enqueued, at.read = counters.enqueued + passed, read
-  if passed > #events then alignGroup() end
-  return published > read
+  if at.gaps and require('topics.gaps').pass() or passed > #events then alignGroup() end
+  return published > at.read
 end
 
 local finished
