@@ -115,8 +115,9 @@ export class Replicas {
     await this.#awaitReplicas(link, call)
     if (call.isOver || performance.now() - sentAt < QUICKEST_RETURN) return
     this.#readingHistory ??= readInfo(link, 'replication').finally(() => (this.#readingHistory = undefined))
-    this.#history = (await this.#readingHistory).master_replid
-    if (this.#history !== history) throw new Unconfirmed('a failover may have undone the write')
+    const { master_replid, role } = await this.#readingHistory
+    this.#history = master_replid
+    if (this.#history !== history || role === 'slave') throw new Unconfirmed('a failover may have undone the write')
   }
 
   async #awaitReplicas(link: Link, call: Confirmable): Promise<void> {
@@ -212,14 +213,16 @@ export class Replicas {
     const shortfall = { answering, lagging: this.#lagging, silentMs: this.#absence.note(answering) }
     const testimony = await this.#surroundings.askWitnesses(link, shortfall)
     this.#askedAt = performance.now()
-    this.#known = Math.max(testimony.replicas ?? this.#known, this.#needed)
+    // While a failover is under way, the replica that is missing from the list may be the new primary.
+    const listed = testimony.replicas ?? this.#known
+    this.#known = Math.max(listed, testimony.verdict === 'contested' ? this.#known : 0, this.#needed)
     return testimony
   }
 
   async #settleDoubt(link: Link): Promise<boolean> {
     const { verdict, replicas = Infinity } = await this.#ask(link, this.#needed)
     // With every Sentinel down, writes go on unless there is a sign that a replica is missing.
-    const isWhole = this.#needed >= (verdict === 'unheard' ? Math.min(this.#known, 1) : replicas)
+    const isWhole = this.#needed >= (verdict === 'unheard' ? Math.min(this.#known, 1) : Math.max(replicas, this.#known))
     if (verdict !== 'primary' && !isWhole) return false
     this.#endDoubt()
     return true

@@ -21,13 +21,15 @@ export async function readInfoAndPolicy(link: Link): Promise<ServerInfo> {
 
 /** A replica reports every second, and its lag is in whole seconds. */
 export const SILENT_LAG = 3
+/** So a replica with this lag has surely been out of touch for `SILENT_LAG` seconds. */
+const SURE_LAG = SILENT_LAG + 2
 
 interface ListedReplicas {
   /** How far each replica that is in touch has got. */
   offsets: number[]
   /** How many more are loading their first copy of the data. */
   syncing: number
-  /** How many more have stopped reporting. */
+  /** How many more have been out of touch for at least `SILENT_LAG` seconds. */
   silent: number
 }
 
@@ -41,7 +43,7 @@ export function readReplicas(info: ServerInfo): ListedReplicas | undefined {
   return {
     offsets: inTouch.map((replica) => Number(replica.get('offset'))),
     syncing: replicas.length - online.length,
-    silent: online.length - inTouch.length,
+    silent: online.filter((replica) => Number(replica.get('lag')) >= SURE_LAG).length,
   }
 }
 

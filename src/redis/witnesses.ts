@@ -161,12 +161,14 @@ async function vouches(witness: Link, primaryId: string, shortfall: Shortfall): 
 
 async function askCluster(link: Link, nodes: ClusterNode[], inquiry: Inquiry): Promise<Testimony> {
   const { id, serves } = nodes.find(({ isSelf }) => isSelf)!
+  // A node that has been demoted has no replicas, which must not pass for all of them having the write.
+  if (!serves) return { verdict: 'contested' }
   const others = inquiry.primaries.filter((address) => describeAddress(address) !== link.name)
   const votes = await gather(others, async (node) => vouches(await inquiry.reach(node), id, inquiry))
   // The primary has a vote of its own.
   const hasMajority = 2 * (votes.filter(Boolean).length + 1) > others.length + 1
   return {
-    verdict: serves && hasMajority ? 'primary' : 'contested',
+    verdict: hasMajority ? 'primary' : 'contested',
     replicas: nodes.filter(({ primaryId }) => primaryId === id).length,
   }
 }

@@ -1,6 +1,8 @@
-import { defineQueue, defineTopic } from '../../src/index.ts'
-import { expect, test as base, type TestServer, until } from '../support/index.ts'
-import { inSync, isolate } from './fleet.ts'
+import { defineQueue, defineTopic, type Job } from '../../src/index.ts'
+import { expect, freePort, test as base, type TestServer, until } from '../support/index.ts'
+import type { QueueWorker } from '../../src/worker/worker.ts'
+import { range, untilState } from '../support/jobs.ts'
+import { inSync, isolate, TestCluster } from './fleet.ts'
 
 const jobs = defineQueue<string>('jobs')
 const confirm = { replicas: 1 }
@@ -111,4 +113,65 @@ test('an at-most-once job starts only when a replica knows of its claim', async 
   expect(runs).toEqual([])
   await rejoin()
   await until(() => runs.length)
+})
+
+const rows = defineQueue<number>('rows')
+
+// The first run's write reaches only the primary, and its worker then dies. A failover could still undo that write.
+test.for<[string, (job: Job, act: () => void) => Promise<unknown>]>([
+  ['family', (job) => job.children('rows', rows, [{ data: 1 }])],
+  ['step', (job, act) => job.step('pick', () => Math.random()).then(act)],
+])('no run acts on the %s of a crashed run until a replica has it', async ([, run], { primary, replica, openRail }) => {
+  const observer = openRail({ url: primary.url })
+  const { id } = await observer.enqueue(jobs, 'parent')
+  let acts = 0
+  const handler = jobs.handle((job) => run(job, () => acts++))
+  observer.work(rows.handle(() => acts++))
+  const rejoin = await isolate([replica])
+  const crashing = openRail({ url: primary.url, confirm })
+  const first = crashing.work(handler, { id: 'only' }) as QueueWorker
+  await until(async () => (await observer.admin.getTimeline(jobs, { id })).entries.length > 0)
+  first.abandon()
+  crashing.store.transport.close()
+
+  openRail({ url: primary.url, confirm }).work(handler, { id: 'only' })
+  await until(async () => (await observer.admin.stats(jobs)).totals.recovered === 1)
+  const waitsSoFar = await primary.timesRun('wait')
+  await until(async () => acts > 0 || (await primary.timesRun('wait')) >= waitsSoFar + 4)
+
+  expect([acts, (await observer.admin.stats(rows)).totals.enqueued]).toEqual([0, 0])
+  await rejoin()
+  await untilState(observer, jobs, id, 'completed')
+  expect(acts).toBe(1)
+})
+
+test('a write is made again if its Cluster primary is demoted while a new process waits for the witnesses', async ({
+  startServer,
+  openRail,
+}) => {
+  const cluster = await TestCluster.start(startServer, { withReplicas: true, nodeTimeout: 15_000 })
+  const primary = await cluster.ownerOf('{/registry}')
+  const replica = cluster.replicas[cluster.primaries.indexOf(primary)]!
+  const owners = await Promise.all(range(20).map((number) => cluster.ownerOf(`{jobs-${number}}`)))
+  const queue = defineQueue<string>(`jobs-${owners.indexOf(primary)}`)
+  const nowhere = { host: '127.0.0.1', port: await freePort() }
+  const witnesses = cluster.primaries.filter((node) => node !== primary)
+  const natMap = Object.fromEntries(witnesses.map(({ port }) => [`127.0.0.1:${port}`, nowhere]))
+  // Neither can follow the other, so the demoted primary keeps its replication id.
+  await isolate([replica, primary])
+  await until(async () => (await primary.info('connected_slaves')) === '0')
+  const asksSoFar = await primary.timesRun('cluster[|]nodes')
+  const evalsSoFar = await replica.timesRun('eval')
+  const rail = openRail({ cluster: [primary.url], redis: { natMap } })
+
+  const enqueuing = rail.enqueue(queue, 'kept')
+  await until(async () => (await primary.timesRun('cluster[|]nodes')) >= asksSoFar + 3)
+  await replica.call('CLUSTER', 'FAILOVER', 'TAKEOVER')
+  await until(async () => (await primary.info('role')) === 'slave')
+  await until(async () => (await replica.timesRun('eval')) > evalsSoFar)
+  await primary.call('CONFIG', 'SET', 'masteruser', '', 'masterauth', '')
+
+  const { id } = await enqueuing
+  expect(await rail.admin.queues()).toEqual([queue.name])
+  expect(await rail.admin.getJob(queue, { id })).toMatchObject({ data: 'kept' })
 })
