@@ -8,15 +8,22 @@ import { readStretch, ROUNDS_IN_STRETCH, type Run } from './journal.ts'
 import { RELEASES } from './workload.ts'
 import { allSources, workloads } from './workloads/index.ts'
 
-const SHOWN = 10
+const SHOWN_OF_A_KIND = 3
 
-/** How many there are of something that must not happen, and the first few. */
+/** How many there are of something that must not happen, and the first few of each kind. */
 class Tally {
   count = 0
   readonly examples: string[] = []
+  readonly #byKind = new Map<string, number>()
 
   add(lines: Iterable<string>): void {
-    for (const line of lines) if (this.count++ < SHOWN) this.examples.push(line)
+    for (const line of lines) {
+      const kind = line.replace(/[\d., ]+/g, ' ')
+      const earlier = this.#byKind.get(kind) ?? 0
+      this.#byKind.set(kind, earlier + 1)
+      if (earlier < SHOWN_OF_A_KIND) this.examples.push(line)
+      this.count++
+    }
   }
 }
 

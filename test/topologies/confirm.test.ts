@@ -132,7 +132,7 @@ test.for<[string, (job: Job, act: () => void) => Promise<unknown>]>([
   const first = crashing.work(handler, { id: 'only' }) as QueueWorker
   await until(async () => (await observer.admin.getTimeline(jobs, { id })).entries.length > 0)
   first.abandon()
-  crashing.store.transport.close()
+  await crashing.store.transport.close()
 
   openRail({ url: primary.url, confirm }).work(handler, { id: 'only' })
   await until(async () => (await observer.admin.stats(jobs)).totals.recovered === 1)

@@ -24,6 +24,8 @@ const MAX_CHARACTERS = 1024 * 1024
 const JOURNALS_IN_A_CALL = 100
 /** More runs than this share two calls, so that the server works on one while this process works on the other. */
 const WORTH_SPLITTING = 64
+/** It is confirmed as any entry is, and that covers the writes before it. */
+const NO_CHANGE: Detail = { kind: 'erase', field: '', order: 0, text: '' }
 
 export function lostError(): RailError {
   return new RailError(
@@ -72,10 +74,13 @@ export class JobWriter implements RunHost {
   }
 
   /** Reads what a run needs and its record does not hold. */
-  async load({ stored }: ClaimedRun): Promise<void> {
-    const { dataBytes, hasJournal, steps } = stored.metadata
+  async load(run: ClaimedRun): Promise<void> {
+    const { stored } = run
+    const { dataBytes, hasJournal, steps, crashes } = stored.metadata
     if (dataBytes !== undefined) stored.data = (await this.#queue.readLargeData(stored.id)) ?? ''
     if (hasJournal ?? steps) stored.journal = await this.#journals.add(stored.id)
+    // A run that crashed did not wait for the replicas to have its last step, and no run may act on what could be undone.
+    if (hasJournal && crashes && mayWrite(run)) await this.record(run, [NO_CHANGE])
   }
 
   writeDetail(run: ClaimedRun, kind: 'log' | 'progress', text: string): Promise<void> {

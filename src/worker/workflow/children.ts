@@ -177,6 +177,9 @@ export class Children extends Wait {
     const { run, journal } = this.context
     const { token, completed, heard } = this.#family
     const jobs = await this.#prepared()
+    // An earlier run may have ended before the replicas had the family. If a failover then undid it, the next run would
+    // make these children again. A write that the replicas confirm covers all that came before it.
+    if (!this.#begun) await journal.write([waitDetail(this.name, this.record!)])
     const endings = completed + heard > 0 || this.record!.replaces ? await this.#endings(0, jobs.length) : []
     const seenAt = Math.max(journal.facts.now, this.#begun?.at ?? 0)
     const parent = formatParent(token, this.record!.number, run.stored.id, run.handler.source.name)
