@@ -8,6 +8,7 @@ import {
   type ChildEnding,
   childSuffix,
   deadlineOf,
+  endingsWithin,
   errorOfChild,
   type Family,
   type JournalContents,
@@ -171,8 +172,7 @@ function fateOf(ending: ChildEnding): ChildFate {
 }
 
 /** The parent knows how a child ended, whatever its queue keeps. Until then only the child's own queue knows of it. */
-async function findChild(store: Store, family: Family, index: number, stored: string): Promise<ChildFate> {
-  const ending = stored === '' ? undefined : parseChildEnding(stored)
+async function findChild(store: Store, family: Family, index: number, ending?: ChildEnding): Promise<ChildFate> {
   if (ending && (ending.token === family.token || fateOf(ending).state === 'completed')) return fateOf(ending)
   // After a retry of the parent, the child is either a new job or the former one.
   const newId = family.token + childSuffix(index)
@@ -198,8 +198,10 @@ export async function listChildren(store: Store, queue: string, ref: unknown, op
     passed += family.total
     if (count <= 0) continue
     const range = { id: job.id, wait: record.number, from, count }
-    const [endings = []] = await readEndings(store, store.keys.queue(queue), [range])
-    const fates = await Promise.all(endings.map((stored, at) => findChild(store, family, from + at, stored)))
+    const endings =
+      endingsWithin(family)?.slice(from, from + count) ??
+      (await readEndings(store, store.keys.queue(queue), [range]))[0]!.map(parseChildEnding)
+    const fates = await Promise.all(endings.map((ending, at) => findChild(store, family, from + at, ending)))
     children.push(...fates.map((fate, at) => ({ wait, index: from + at, queue: family.queue, ...fate })))
   }
   return { children, ...(end < passed && { cursor: String(end) }) }

@@ -13,6 +13,12 @@ export function sortableSuffix(number: number): string {
   return PAIRS[number]!
 }
 
+export function numberOfSuffix(suffix: string): number {
+  let number = 0
+  for (const digit of suffix) number = number * DIGITS.length + DIGITS.indexOf(digit)
+  return number
+}
+
 function successor(digits: string): string {
   const next = DIGITS[DIGITS.indexOf(digits.at(-1)!) + 1]
   return next === undefined ? `${successor(digits.slice(0, -1))}0` : digits.slice(0, -1) + next

@@ -10,7 +10,7 @@
 //   family:<wait's number>  Family as JSON
 
 import type { ErrorInfo } from '../model/errors.ts'
-import { sortableSuffix } from '../model/ids.ts'
+import { numberOfSuffix, sortableSuffix } from '../model/ids.ts'
 import type { Policy } from '../model/policy.ts'
 import type { Outgoing } from '../model/prepare.ts'
 import type { JobSettings } from '../model/sending.ts'
@@ -78,6 +78,8 @@ export interface Family extends FamilyPlan {
   /** The size of the results. Past the limit, no more are stored. */
   bytes: number
   isTooLarge?: true
+  /** If the children are few and completed together: a tab before each one's id, and before its result. */
+  results?: string
   /** The id of the first child that failed. */
   failure?: string
   /** When the wait had its answer. */
@@ -111,8 +113,6 @@ export interface JournalReading {
   /** How many messages and ended families the job has ever had. */
   signals: number
   fields: [name: string, value: string][]
-  /** If its children are few and have all ended: the values of its hash `children:<id>`, a line each. */
-  endings?: string | undefined
 }
 
 export interface Facts {
@@ -130,8 +130,6 @@ export interface JournalContents {
   failures: Map<string, StoredEntry>
   waits: Map<string, StoredWait>
   checkpoint: string | undefined
-  /** Some of the endings that the job has heard of, in no order. */
-  endings: ChildEnding[]
   facts: Facts
 }
 
@@ -173,20 +171,13 @@ function parseMessage(number: number, value: string): StoredMessage {
   return { number, time: Number(time), name: JSON.parse(name) as string, isUnparsed: isUnparsed === '1', text }
 }
 
-export function parseJournal({ now, signals, fields, endings }: JournalReading): JournalContents {
+export function parseJournal({ now, signals, fields }: JournalReading): JournalContents {
   const facts: Facts = { now, signals, messages: [], families: new Map() }
   const journal: JournalContents = {
     steps: new Map(),
     failures: new Map(),
     waits: new Map(),
     checkpoint: undefined,
-    // The other lines are copies of the families' counts.
-    endings: endings
-      ? endings
-          .split('\n')
-          .filter((line) => !line.startsWith('{'))
-          .map(parseChildEnding)
-      : [],
     facts,
   }
   for (const [field, value] of fields) {
@@ -217,6 +208,10 @@ export function childSuffix(index: number): string {
   return sortableSuffix(Math.floor(index / SUFFIX_RADIX)).slice(1) + sortableSuffix(index % SUFFIX_RADIX)
 }
 
+export function indexOfChild(id: string): number {
+  return numberOfSuffix(id.slice(-CHILD_SUFFIX_LENGTH))
+}
+
 /** The metadata field `parent`: `<token> <wait's number> <parent's id> <parent's queue>`. */
 export function formatParent(token: string, wait: number, id: string, queue: string): string {
   return `${token} ${wait} ${id} ${queue}`
@@ -245,7 +240,9 @@ export interface ChildRange {
   count: number
 }
 
-export function parseChildEnding(stored: string): ChildEnding {
+/** `stored` is empty for a child that has not been heard of. */
+export function parseChildEnding(stored: string): ChildEnding | undefined {
+  if (stored === '') return undefined
   const idAt = stored.indexOf('\t') + 1
   const outcomeAt = stored.indexOf('\t', idAt) + 1
   const contentAt = stored.indexOf('\t', outcomeAt) + 1
@@ -255,6 +252,15 @@ export function parseChildEnding(stored: string): ChildEnding {
     outcome: stored.slice(outcomeAt, contentAt - 1) as ChildEnding['outcome'],
     content: stored.slice(contentAt),
   }
+}
+
+/** How all its children ended, in their order, if the family has that itself. The hash then has nothing that counts. */
+export function endingsWithin({ token, results }: Family): ChildEnding[] | undefined {
+  if (results === undefined) return undefined
+  const endings: ChildEnding[] = []
+  for (const [, id = '', content = ''] of results.matchAll(/\t([^\t]+)\t([^\t]*)/g))
+    endings[indexOfChild(id)] = { token, id, outcome: 'completed', content }
+  return endings
 }
 
 const ENDINGS: Partial<Record<ChildEnding['outcome'], Pick<ErrorInfo, 'code' | 'message'>>> = {

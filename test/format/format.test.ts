@@ -41,7 +41,12 @@ test('the workflows, versions and overrides of format 3 go on', async ({ startSe
 
   rail.work([flow(newerFlows, 'run again'), parts.handle((job) => job.data)])
   await admin.resume(parts, { group: 'tenant' })
-  expect(await rail.result(flows as never, { key: 'workflow' })).toEqual(['recorded', ['done', 'paused'], 'kept'])
+  expect(await rail.result(flows as never, { key: 'workflow' })).toEqual([
+    'recorded',
+    'alone',
+    ['done', 'paused'],
+    'kept',
+  ])
   expect(await rail.result(flows as never, { key: 'too new' })).toBe('too new')
 })
 

@@ -13,9 +13,10 @@ export const flow = (queue: typeof flows, step: string) =>
   queue.handle(async (job) => {
     if (job.data !== 'workflow') return job.data
     const first = await job.step('first', () => step)
+    const single = await job.child('single', parts, 'alone')
     const results = await job.children('parts', parts, [{ data: 'done' }, { data: 'paused', group: 'tenant' }])
     await job.sleep('rest', 1)
-    return [first, results, await job.receive('review', approval)]
+    return [first, single, results, await job.receive('review', approval)]
   })
 
 export async function storeLaterFeatures(rail: Rail) {
@@ -32,7 +33,7 @@ export async function storeLaterFeatures(rail: Rail) {
   ])
   await until(async () => {
     const [ofFlows, ofParts] = await Promise.all([admin.stats(flows), admin.stats(parts)])
-    return ofFlows.suspended === 1 && ofFlows.tooNew && ofParts.totals.completed === 1 && ofParts.delayed === 1
+    return ofFlows.suspended === 1 && ofFlows.tooNew && ofParts.totals.completed === 2 && ofParts.delayed === 1
   })
   await worker.stop()
   await rail.send(flows, { key: 'workflow' }, approval, 'kept')

@@ -1,8 +1,8 @@
 // Runs that end or write in the same turn share a call, in which each must still be treated as itself.
 import { vi } from 'vitest'
 import { z } from 'zod'
-import { defineQueue, type Rail, typed, type Worker } from '../../src/index.ts'
-import { readEndings, readJournals } from '../../src/store/generated/scripts.ts'
+import { defineQueue, PermanentError, type Rail, typed, type Worker } from '../../src/index.ts'
+import { deliverNotes, readEndings } from '../../src/store/generated/scripts.ts'
 import type { QueueWorker } from '../../src/worker/worker.ts'
 import { expect, gate, test, until } from '../support/index.ts'
 import { completed, numbered, range, untilState } from '../support/jobs.ts'
@@ -88,7 +88,7 @@ test('jobs that have failed or suspended before complete together, and leave no 
     await held.wait()
   })
   await rail.enqueueMany(mixed, numbered(8))
-  rail.work([handler, kids.handle(({ data }) => data)], { concurrency: 20 })
+  rail.work([handler, kids.handle(() => 'long enough to be stored apart'.repeat(40))], { concurrency: 20 })
   await until(() => held.arrivals === 8)
   expect(await redis.keys(`${prefix}:{mixed}:children:*`)).toHaveLength(2)
 
@@ -115,16 +115,74 @@ test('a wait for children shows as ended while the handler goes on without writi
   expect((await untilState(rail, parents, id, 'completed')).result).toEqual([0, 1, 2])
 })
 
-test('a run gets the results of its earlier small families with its journal', async ({ rail }) => {
+test('a run gets the results of its earlier single children with its journal', async ({ rail }) => {
   const handler = parents.handle(async (job) => {
     const results = []
-    for (const turn of range(4)) results.push(await job.children(`turn ${turn}`, kids, numbered(3, {}, turn * 10)))
+    for (const turn of range(4)) results.push(await job.child(`turn ${turn}`, kids, turn))
     return results
   })
   const calls = vi.spyOn(rail.store, 'run')
   rail.work([handler, kids.handle(({ data }) => data)])
 
-  expect(await rail.request(parents, 0)).toEqual(range(4).map((turn) => range(3, turn * 10)))
-  expect(calls.mock.calls.filter(([script]) => script === readJournals).length).toBeGreaterThanOrEqual(4)
+  expect(await rail.request(parents, 0)).toEqual(range(4))
   expect(calls.mock.calls.filter(([script]) => script === readEndings)).toEqual([])
+})
+
+const ODD_RESULTS = ['\tcompleted\t', undefined, 'a\nb "c" \\ \u0000 é 😀', new Date(1), 'completed', '']
+
+test.for([
+  ['keeps their results itself', ODD_RESULTS, 0],
+  ['stores them apart if they are long', [...ODD_RESULTS, 'x'.repeat(1000)], 1],
+] as const)('a family whose children complete together %s', async ([, results, hashes], { rail, redis, prefix }) => {
+  const { id } = await rail.enqueue(parents, 0)
+  rail.work(parents.handle((job) => job.children('rows', kids, numbered(results.length))))
+  await untilState(rail, parents, id, 'suspended')
+  // The last child ends first.
+  const reversed = kids.handle(async ({ data }) => {
+    for (let turn = data; turn < results.length; turn++) await Promise.resolve()
+    return results[data]
+  })
+  rail.work(reversed, { concurrency: 50 })
+
+  const job = await untilState(rail, parents, id, 'completed')
+  expect(job.result).toEqual(results)
+  expect(job.children).toMatchObject({ total: results.length, completed: results.length })
+  const { children } = await rail.admin.listChildren(parents, { id }, { cursor: '2', limit: 2 })
+  expect(children.map(({ index, result }) => [index, result])).toEqual([2, 3].map((at) => [at, results[at]]))
+  expect(await redis.keys(`${prefix}:*:children:*`)).toHaveLength(hashes)
+})
+
+test('a note that comes again counts no child of such a family twice', async ({ rail }) => {
+  const calls = vi.spyOn(rail.store, 'run')
+  rail.work([parents.handle((job) => job.child('row', kids, 7)), kids.handle(({ data }) => data)])
+  const { id } = await rail.enqueue(parents, 0)
+  await untilState(rail, parents, id, 'completed')
+
+  await rail.store.run(...calls.mock.calls.find(([script]) => script === deliverNotes)!)
+
+  expect((await rail.admin.getJob(parents, { id }))!.children).toMatchObject({ total: 1, completed: 1 })
+})
+
+test('a child that completed unheard before its parent died keeps its result for the retry', async ({ rail }) => {
+  const [isUnheard, mayHear] = [gate(), gate()]
+  const run = rail.store.run.bind(rail.store)
+  vi.spyOn(rail.store, 'run').mockImplementation(async (...args) => {
+    if (args[0] === deliverNotes) await (isUnheard.open(), mayHear.wait())
+    return run(...args)
+  })
+  let [isBroken, childRuns] = [true, 0]
+  const handler = parents.handle(async (job) => {
+    const child = job.child('row', kids, 7)
+    if (isBroken) await isUnheard.wait().then(() => Promise.reject(new PermanentError('no')))
+    return child
+  })
+  rail.work([handler, kids.handle(({ data }) => (childRuns++, data))])
+  const { id } = await rail.enqueue(parents, 0)
+  await untilState(rail, parents, id, 'dead')
+  mayHear.open()
+  isBroken = false
+
+  await rail.admin.retry(parents, { id })
+
+  expect([(await untilState(rail, parents, id, 'completed')).result, childRuns]).toEqual([7, 1])
 })

@@ -40,7 +40,7 @@ export const writeDetails = call({
   reply: json<{ now: number; lost?: string[] }>(),
 })
 
-export const journalRead = layout({ now: number, signals: number, fields: pairs, endings: optional(text) })
+export const journalRead = layout({ now: number, signals: number, fields: pairs })
 
 /** Rest: ids. It may answer only the first of them, if their journals are large. */
 export const readJournals = call({ args: { factsOnly: flag }, reply: listOf(journalRead) })

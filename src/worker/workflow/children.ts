@@ -14,14 +14,15 @@ import type { Detail } from '../../protocol/calls/workflows.ts'
 import {
   BATCH_BYTES,
   BATCH_CHILDREN,
-  CHILD_SUFFIX_LENGTH,
   type ChildBatch,
   type ChildEnding,
   childSuffix,
+  endingsWithin,
   errorOfChild,
   type Family,
   type FamilyPlan,
   formatParent,
+  indexOfChild,
   newFamily,
   parseChildEnding,
   type StoredWait,
@@ -226,38 +227,28 @@ export class Children extends Wait {
   }
 
   async #endings(from: number, to: number): Promise<(ChildEnding | undefined)[]> {
+    const within = endingsWithin(this.#family)
+    if (within) return within.slice(from, to)
     const { run } = this.context
     const { bytes, total } = this.#family
     const pageSize = Math.max(1, Math.min(BATCH_CHILDREN, Math.floor((BATCH_BYTES * total) / Math.max(bytes, 1))))
     const endings: (ChildEnding | undefined)[] = []
     for (let at = from; at < to; at += pageSize) {
       const page = await run.host.readEndings(run, this.record!.number, at, Math.min(pageSize, to - at))
-      for (const stored of page) endings.push(stored === '' ? undefined : parseChildEnding(stored))
+      endings.push(...page.map(parseChildEnding))
     }
     return endings
   }
 
-  /** All of them, in order, if they came with the journal. */
-  #endingsAtHand(): ChildEnding[] | undefined {
-    const { token, total } = this.#family
-    const own = this.context.journal.earlier?.endings.filter(
-      (ending) => ending.token === token && ending.id.startsWith(token),
-    )
-    return own?.length === total ? own.sort((a, b) => (a.id < b.id ? -1 : 1)) : undefined
-  }
-
   async #outcomes(): Promise<{ id: string; outcome: ChildOutcome }[]> {
     const { total, failure, isTooLarge } = this.#family
-    const failedAt = this.#onFailure === 'collect' || !failure ? -1 : indexOfChild(failure, total)
+    const failedAt = this.#onFailure === 'collect' || !failure ? -1 : indexOfChild(failure)
     if (failedAt < 0 && isTooLarge) {
       const remedy = 'Have each child store its output elsewhere and return a reference, or use several calls'
       const problem = `The children of ${show(this.name)} completed, but their results take more than 64 MiB`
       throw permanent(new RailError('TOO_LARGE', `${problem}. ${remedy}.`))
     }
-    const endings =
-      failedAt < 0
-        ? (this.#endingsAtHand() ?? (await this.#endings(0, total)))
-        : await this.#endings(failedAt, failedAt + 1)
+    const endings = await (failedAt < 0 ? this.#endings(0, total) : this.#endings(failedAt, failedAt + 1))
     return endings.map((ending = LOST) => ({ id: ending.id, outcome: outcomeOf(ending) }))
   }
 
@@ -299,10 +290,4 @@ export const SUPPLIED_FAILURE = 'ticketrail.failure'
 
 function familyDetail(number: number, plan: FamilyPlan): Detail {
   return { kind: 'family', field: `family:${number}`, order: 0, text: JSON.stringify(newFamily(plan, undefined)) }
-}
-
-function indexOfChild(id: string, total: number): number {
-  const suffix = id.slice(-CHILD_SUFFIX_LENGTH)
-  for (let index = 0; index < total; index++) if (childSuffix(index) === suffix) return index
-  return -1
 }

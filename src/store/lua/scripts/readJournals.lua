@@ -5,7 +5,6 @@ local call, details, records = require('core.call'), require('jobs.details'), re
 local MAX_BYTES = 2 * 1024 * 1024
 -- Details of so few bytes cost less to send than to sift.
 local READ_WHOLE_UP_TO = 512
-local MOST_ENDINGS, ENDINGS_UP_TO_BYTES = 64, 16 * 1024
 local isWanted = { message = true, family = true }
 if ARG.factsOnly == '' then
   isWanted.step, isWanted.failure, isWanted.wait, isWanted.checkpoint = true, true, true, true
@@ -23,30 +22,21 @@ local function readWanted(key)
   return fields, bytes
 end
 
--- A run would ask for these next. A family's results count in `noteBytes` once it is closed.
-local function readEndings(id, record, size)
-  local isWorthIt = ARG.factsOnly == '' and size <= ENDINGS_UP_TO_BYTES and records.number(record, '"families":') == 0
-  local count = isWorthIt and redis.call('HLEN', details.childrenKey(id)) or 0
-  return count > 0 and count <= MOST_ENDINGS and table.concat(redis.call('HVALS', details.childrenKey(id)), '\n')
-end
-
 local reply, bytes = {}, 0
 for index, record in ipairs(redis.call('HMGET', call.base .. 'jobs', unpack(ARGV, ARG.COUNT + 1))) do
   local id = ARGV[ARG.COUNT + index]
   local key, size = details.key(id), record and records.number(record, '"noteBytes":') or 0
-  local endings = record and readEndings(id, record, size)
   local fields
   if size <= READ_WHOLE_UP_TO then
     fields = redis.call('HGETALL', key)
   else
     fields, size = readWanted(key)
   end
-  bytes = bytes + size + #(endings or '')
+  bytes = bytes + size
   -- It starts as a list, which costs less than a table of numbered keys.
-  local reading = { 0, 0, 0, 0 }
+  local reading = { 0, 0, 0 }
   reading[FIELD.journalRead.now], reading[FIELD.journalRead.fields] = call.ms, fields
   reading[FIELD.journalRead.signals] = record and records.number(record, '"signals":') or 0
-  reading[FIELD.journalRead.endings] = endings
   reply[index] = reading
   if bytes > MAX_BYTES then break end
 end

@@ -1,13 +1,14 @@
 -- The parent's side of children. A family is the children of one wait: its details have `family:<wait's number>`, which
--- is `Family` of src/protocol/journal.ts, and the hash `children:<id>` has how each child ended.
--- The metadata field `families` counts those that are open.
+-- is `Family` of src/protocol/journal.ts, and the hash `children:<id>` has how each child ended, unless the family has
+-- that itself, as `results`. The metadata field `families` counts those that are open.
 
 local call = require('core.call')
 local details = require('jobs.details')
 local records = require('jobs.records')
 local COUNTERS = { completed = 'completed', unstorable = 'completed', removed = 'cancelled' }
 local COUNTS = { 'heard', 'completed', 'dead', 'cancelled', 'expired', 'bytes', 'isTooLarge', 'failure' }
-local ENDING_TABS = 3
+local ENDING_TABS, RESULT_TABS = 3, 2
+local MAX_BYTES_TOGETHER = 1024
 local families = {}
 local lastRelative
 
@@ -39,7 +40,7 @@ local function replace(job, field, family)
   local former = load(job.id, field) or { completed = 0, bytes = 0 }
   if former.token == family.token then return false end
   family.completed, family.bytes, family.isTooLarge = former.completed, former.bytes, former.isTooLarge
-  family.expected = family.total - family.completed
+  family.expected, family.results = family.total - family.completed, former.results
   family.endedAt = family.expected == 0 and call.ms or nil
   save(job.id, field, family)
   return true
@@ -124,6 +125,17 @@ local function countEndings(key, wait, family, text)
   return written
 end
 
+-- A small family whose children are all heard to have completed at once, as a single child is, keeps their results itself.
+-- Returns false for any other.
+local function countTogether(family, text)
+  if family.heard > 0 or #text > MAX_BYTES_TOGETHER then return false end
+  local results, completed = string.gsub(text, '\tcompleted\t', '\t')
+  if completed < family.total then return false end
+  family.heard, family.completed, family.results = completed, completed, results
+  family.bytes = #results - completed * (#family.token + CONST.CHILD_SUFFIX_LENGTH + RESULT_TABS)
+  return true
+end
+
 -- Applies a line of the kind `ended` or `made`. The parent is signalled when the wait has its answer, and when the last
 -- child of a family that was closed early has reported, since a retry waits for that.
 function families.hear(kind, token, wait, id, text)
@@ -132,7 +144,8 @@ function families.hear(kind, token, wait, id, text)
   if not family or family.token ~= token then return end
   local wasWhole, written = family.heard >= family.expected, 0
   if kind == 'ended' then
-    written = countEndings(details.childrenKey(id), wait, family, text)
+    if family.results then return end
+    written = countTogether(family, text) and 0 or countEndings(details.childrenKey(id), wait, family, text)
   elseif not family.isCounted then
     family.expected, family.isCounted = tonumber(text), true
   end
