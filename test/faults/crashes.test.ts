@@ -37,8 +37,11 @@ describe.concurrent('crashes', () => {
     await pod.until(async () => (await rail.admin.stats(jobs)).totals.completed === 3)
   })
 
-  test('a job that kills its worker only after a while dies too', async ({ rail, supervise }) => {
-    const { id } = await rail.enqueue(jobs, { sleep: 200, crash: true })
+  test.for([
+    ['only after a while', {}],
+    ['while it has a child', { child: true }],
+  ] as const)('a job that kills its worker %s dies too', async ([, plan], { rail, supervise }) => {
+    const { id } = await rail.enqueue(jobs, { ...plan, sleep: 200, crash: true })
     await supervise().until(async () => (await rail.admin.stats(jobs)).dead)
     expect((await rail.admin.getJob(jobs, { id })).error.message).toContain('keeps killing its worker')
   })

@@ -4,6 +4,7 @@
 //   { block: ms }    block the event loop, using no CPU
 //   { hold: true }   wait for the message 'release', even if aborted
 //   { crash: true }  SIGKILL this process         { fail: true }   throw
+//   { child: true }  first begin a child that nobody runs
 //   { on: id }       do these only in the worker with this `id`; any other completes the job at once
 //
 // It reports ready, started, aborted, finished (the handler returned), completed, attemptFailed, dead, error and
@@ -27,6 +28,7 @@ async function handler(job) {
   job.signal.addEventListener('abort', () => report('aborted', { ...about, code: job.signal.reason?.code }))
   await report('started', about)
   const plan = job.data?.on === undefined || job.data.on === options?.id ? (job.data ?? {}) : {}
+  if (plan.child) void job.child('child', defineQueue('unserved'), null)
   if (plan.sleep) await sleep(plan.sleep, undefined, { signal: job.signal })
   if (plan.hold) await released
   if (plan.spin) for (const end = performance.now() + plan.spin; performance.now() < end;);

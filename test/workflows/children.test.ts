@@ -232,3 +232,15 @@ test('one name for children with different data is an error, and for the same ch
     /'row' again with other arguments/,
   )
 })
+
+test('a parent that wakes early is not asked for its children again', async ({ rail }) => {
+  let runs = 0
+  const id = await start(rail, async (job) => {
+    if (++runs === 1) await rail.admin.send(parents, { id: job.id }, 'for later', null)
+    return job.children('rows', kids, numbered(runs === 1 ? 3 : 0))
+  })
+  await until(() => runs === 2)
+  await untilState(rail, parents, id, 'suspended')
+  rail.work(kids.handle(({ data }) => data))
+  expect((await untilState(rail, parents, id, 'completed')).result).toEqual(range(3))
+})

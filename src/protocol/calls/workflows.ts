@@ -40,6 +40,9 @@ export const writeDetails = call({
   reply: json<{ now: number; lost?: string[] }>(),
 })
 
+/** It is confirmed as any entry is, which covers the writes before it. But it does not count as the job's progress. */
+export const NO_CHANGE: Detail = { kind: 'erase', field: '', order: 0, text: '' }
+
 export const journalRead = layout({ now: number, signals: number, fields: pairs })
 
 /** Rest: ids. It may answer only the first of them, if their journals are large. */

@@ -4,7 +4,7 @@ import { Gatherer } from '../../client/gatherer.ts'
 import type { Producer } from '../../client/producer.ts'
 import type { Channel, Queue, Topic } from '../../model/definitions.ts'
 import { hasCode, RailError, toError } from '../../model/errors.ts'
-import type { Detail, DetailRow, Overrun } from '../../protocol/calls/workflows.ts'
+import { type Detail, type DetailRow, NO_CHANGE, type Overrun } from '../../protocol/calls/workflows.ts'
 import { BATCH_CHILDREN, type ChildBatch, type ChildRange, type JournalReading } from '../../protocol/journal.ts'
 import type { QueueStore } from '../../store/worker/queue-store.ts'
 import { pauseAfterFailure } from '../pause.ts'
@@ -24,8 +24,6 @@ const MAX_CHARACTERS = 1024 * 1024
 const JOURNALS_IN_A_CALL = 100
 /** More runs than this share two calls, so that the server works on one while this process works on the other. */
 const WORTH_SPLITTING = 64
-/** It is confirmed as any entry is, and that covers the writes before it. */
-const NO_CHANGE: Detail = { kind: 'erase', field: '', order: 0, text: '' }
 
 export function lostError(): RailError {
   return new RailError(

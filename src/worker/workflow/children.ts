@@ -10,7 +10,7 @@ import type { Outgoing } from '../../model/prepare.ts'
 import type { JobSettings } from '../../model/sending.ts'
 import { isTracing, traceSend } from '../../model/tracing.ts'
 import { type ChildOutcome, MAX_CHILDREN, type OnFailure } from '../../model/workflow.ts'
-import type { Detail } from '../../protocol/calls/workflows.ts'
+import { type Detail, NO_CHANGE } from '../../protocol/calls/workflows.ts'
 import {
   BATCH_BYTES,
   BATCH_CHILDREN,
@@ -179,8 +179,8 @@ export class Children extends Wait {
     const { token, completed, heard } = this.#family
     const jobs = await this.#prepared()
     // An earlier run may have ended before the replicas had the family. If a failover then undid it, the next run would
-    // make these children again. A write that the replicas confirm covers all that came before it.
-    if (!this.#begun) await journal.write([waitDetail(this.name, this.record!)])
+    // make these children again.
+    if (!this.#begun) await journal.write([NO_CHANGE])
     const endings = completed + heard > 0 || this.record!.replaces ? await this.#endings(0, jobs.length) : []
     const seenAt = Math.max(journal.facts.now, this.#begun?.at ?? 0)
     const parent = formatParent(token, this.record!.number, run.stored.id, run.handler.source.name)

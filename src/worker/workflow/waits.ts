@@ -16,7 +16,7 @@ export interface WaitsOwner {
   readonly run: WorkflowRun
   readonly journal: Journal
   readonly turns: Turns
-  /** Whether no step is in flight. */
+  /** Whether no step or other call of the handler is in flight. */
   readonly isIdle: boolean
   /** The handler has begun to await a wait that has not ended. */
   onAwaited(): void
@@ -126,11 +126,8 @@ export class Waits {
     }
   }
 
-  /** A job that has one open wait runs next when that has ended, and then has no use for these. */
   unwritten(): Detail[] {
-    return this.#open.size === 1
-      ? []
-      : [...this.#open].flatMap(({ wait }) => (wait.hasUnwritten ? waitDetail(wait.name, wait.record!) : []))
+    return [...this.#open].flatMap(({ wait }) => (wait.hasUnwritten ? waitDetail(wait.name, wait.record!) : []))
   }
 
   /**

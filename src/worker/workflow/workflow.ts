@@ -48,7 +48,7 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
   }
 
   get isIdle(): boolean {
-    return this.steps.inFlight === 0
+    return this.steps.inFlight === 0 && this.run.callsInFlight === 0
   }
 
   /** The open waits, if a step is in flight and the handler awaits one. The step may be what awaits it: see nesting.ts. */
