@@ -1,7 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises'
 import { defineQueue, type Job, type Rail } from '../../src/index.ts'
-import { expect, gate, test, until } from '../support/index.ts'
-import { completed, range } from '../support/jobs.ts'
+import { describe, expect, gate, test, until } from '../support/index.ts'
+import { completed, numbered, range } from '../support/jobs.ts'
 import { look } from './watching.ts'
 
 const jobs = defineQueue('jobs', { backoff: 0, attempts: 3 })
@@ -112,7 +112,7 @@ test('progress and logs can be read while the job runs', async ({ rail }) => {
   })
 })
 
-test('notes that nobody awaits are kept: the last progress, and the latest 200 lines, each clipped', async ({
+test('details that nobody awaits are kept: the last progress, and the latest 200 lines, each clipped', async ({
   rail,
 }) => {
   const job = await run(rail, async ({ log, progress }) => {
@@ -134,7 +134,7 @@ test('progress that is too large is refused', async ({ rail }) => {
   expect((await run(rail, (job) => job.progress('x'.repeat(20_000)))).error).toMatchObject({ code: 'TOO_LARGE' })
 })
 
-test('the notes of a cancelled run are dropped without a complaint', async ({ rail, logs }) => {
+test('the details of a cancelled run are dropped without a complaint', async ({ rail, logs }) => {
   const job = await run(rail, ({ id, log }) => {
     void rail.cancel(jobs, { id })
     void log('too late')
@@ -192,20 +192,40 @@ test('the steps and waits after a step that has postponed its job are left for t
   expect(seen).toEqual(['done'])
 })
 
-test('a step that ends beside one that has postponed the job is recorded', async ({ rail }) => {
-  const calls = { limited: 0, other: 0 }
-  const held = gate()
-  await rail.enqueue(jobs, 0)
-  rail.work(
-    jobs.handle((job) =>
+// A worker follows the work of steps exactly only in a handler's first runs.
+describe.for([0, 30])('after %i other runs of the handler', (earlier) => {
+  async function runLast(rail: Rail, last: (job: Job) => unknown) {
+    await rail.enqueueMany(jobs, numbered(earlier + 1))
+    const handler = jobs.handle((job) => (job.data === earlier ? last(job) : job.step('only', () => {})))
+    rail.work(handler, { concurrency: 1 })
+    await completed(rail, jobs, earlier + 1)
+  }
+
+  test('a step that ends beside one that has postponed the job is recorded', async ({ rail }) => {
+    const calls = { limited: 0, other: 0 }
+    const held = gate()
+    await runLast(rail, (job) =>
       Promise.all([
         job.step('other', () => held.wait().then(() => ++calls.other)),
         job.step('limited', () => (++calls.limited === 1 ? job.postpone(1) : 'done')).then(() => held.open()),
       ]),
-    ),
-  )
-  await completed(rail, jobs, 1)
-  expect(calls).toEqual({ limited: 2, other: 1 })
+    )
+    expect(calls).toEqual({ limited: 2, other: 1 })
+  })
+
+  test.for<[string, (inner: () => Promise<unknown>) => Promise<unknown>]>([
+    ['at once', (inner) => inner()],
+    ['after an await', (inner) => Promise.resolve().then(inner)],
+    ['from a callback', (inner) => new Promise((resolve) => setImmediate(() => void inner().then(resolve)))],
+  ])('a step runs again if one that it calls %s postpones the job', async ([, reach], { rail }) => {
+    let calls = 0
+    await runLast(rail, (job) =>
+      job.step('outer', async () => {
+        await reach(() => job.step('inner', () => (++calls === 1 ? job.postpone(1) : 'done')))
+      }),
+    )
+    expect(calls).toBe(2)
+  })
 })
 
 test('a job that postpones itself and then waits runs again after its delay', async ({ rail }) => {

@@ -1,4 +1,4 @@
-// Tells whether a wait is asked for by the work of a step.
+// Tells whether a wait, or another step, is asked for by the work of a step.
 //
 // V8 lists the async functions that await the running one in its stack trace, which costs nothing until it is asked
 // for. But that chain breaks at a timer, an event or any other callback. An AsyncLocalStorage follows those too, and
@@ -10,6 +10,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Handler } from '../../model/definitions.ts'
 
 const TRACKED_RUNS = 20
+const RESOLVED = Promise.resolve()
 
 interface TrackedStep {
   nesting: Nesting
@@ -38,23 +39,42 @@ function isOnStack(name: string): boolean {
 export class Nesting {
   readonly #handler: Handler
   #isTracked: boolean | undefined
+  /** The code that is running has begun a step from outside any other, and has not paused since, as in a `Promise.all`. */
+  #isBesideSteps = false
 
   constructor(handler: Handler) {
     this.#handler = handler
   }
 
+  /** It errs toward true. Read it only while a step is in flight. */
+  get mayBeInStep(): boolean {
+    return this.#isTracked ? this.#isInTrackedStep : !this.#isBesideSteps
+  }
+
+  get #isInTrackedStep(): boolean {
+    const step = current.getStore()
+    return step?.nesting === this && !step.hasEnded
+  }
+
   /** Calls the work of a step. */
-  enter(work: () => unknown): unknown {
-    this.#isTracked ??= this.#takeTrackedRun()
-    return this.#isTracked ? this.#track(work) : work()
+  enter(work: () => unknown, mayBeNested: boolean): unknown {
+    if ((this.#isTracked ??= this.#takeTrackedRun())) return this.#track(work)
+    if (!this.#isBesideSteps && !mayBeNested) void RESOLVED.then(this.#onCallerPaused)
+    this.#isBesideSteps = false
+    try {
+      return work()
+    } finally {
+      this.#isBesideSteps = !mayBeNested
+    }
   }
 
   /** Call it only while a step is in flight. `frame` names the async function that awaits a step's work. */
   isInStep(frame: string): boolean {
     runsLeft.set(this.#handler, TRACKED_RUNS)
-    const step = current.getStore()
-    return (step?.nesting === this && !step.hasEnded) || isOnStack(frame)
+    return this.#isInTrackedStep || isOnStack(frame)
   }
+
+  readonly #onCallerPaused = (): void => void (this.#isBesideSteps = false)
 
   #takeTrackedRun(): boolean {
     const left = runsLeft.get(this.#handler) ?? TRACKED_RUNS

@@ -16,11 +16,12 @@ export class Postponing {
 
   /**
    * Whether a step that has ended may have made one of the calls, of which there had been `before` when it began.
-   * It has not, if other steps have owned up to all of them.
+   * It has not, if other steps have owned up to all of them. A step that `mayBeNested` clears no other of the blame,
+   * since the step around it is not done either.
    */
-  blames(name: string, result: unknown, before: number): boolean {
-    if (result === POSTPONED) this.#owned++
-    else if (this.calls === before || this.calls <= this.#owned) return false
+  blames(name: string, result: unknown, before: number, mayBeNested: boolean): boolean {
+    if (result !== POSTPONED && (this.calls === before || this.calls <= this.#owned)) return false
+    if (result === POSTPONED && !mayBeNested) this.#owned++
     this.#undone ??= name
     return true
   }

@@ -136,10 +136,11 @@ export class Steps {
     const owner = this.#owner
     const { journal } = owner
     const postponedBefore = this.#postponing?.calls ?? 0
+    const mayBeNested = this.inFlight > 0 && this.#nesting.mayBeInStep
     let result: unknown
     this.inFlight++
     try {
-      result = await this.#nesting.enter(work)
+      result = await this.#nesting.enter(work, mayBeNested)
     } catch (thrown) {
       await owner.catchUp()
       this.#onLanded()
@@ -147,7 +148,7 @@ export class Steps {
     }
     let text: string
     try {
-      if (this.#postponing?.blames(name, result, postponedBefore)) {
+      if (this.#postponing?.blames(name, result, postponedBefore, mayBeNested)) {
         this.#begun.delete(name)
         return result
       }
