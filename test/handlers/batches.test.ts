@@ -123,6 +123,22 @@ describe('gathering', () => {
 })
 
 describe('outcomes', () => {
+  test('a promise in the array is awaited, and decides its job alone', async ({ rail }) => {
+    const once = defineQueue('jobs', { attempts: 1 })
+    const held = gate()
+    const [good, bad] = await rail.enqueueMany(once, numbered(2))
+    const each = async ({ data }) => (await held.wait(), data === 1 ? Promise.reject(new Error('down')) : 'sent')
+    const worker = rail.work(once.handleMany((batch) => batch.map(each)))
+    await until(() => held.arrivals === 2)
+    await glance(worker)
+    expect(await rail.admin.stats(once)).toMatchObject({ running: 2 })
+
+    held.open()
+
+    await untilState(rail, once, good.id, 'completed')
+    expect((await untilState(rail, once, bad.id, 'dead')).error.message).toBe('down')
+  })
+
   test('each job has its own', async ({ rail }) => {
     const queue = defineQueue('jobs', { schema: z.number(), result: typed(), backoff: '1h' })
     const sent = [...(await rail.enqueueMany(queue, numbered(5))), await rail.admin.enqueue('jobs', 'no number')]

@@ -62,6 +62,15 @@ function isError(value: unknown): boolean {
   return value instanceof Error || types.isNativeError(value)
 }
 
+function isPromise(value: unknown): boolean {
+  return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function'
+}
+
+/** As `jobs.map(async (job) => …)` gives them: a job's work is not done until its promise has settled. */
+function settleEach(results: unknown[]): Promise<unknown[]> {
+  return Promise.all(results.map((result) => Promise.resolve(result).catch(toError)))
+}
+
 function lengthError(results: unknown[], jobs: number): RailError {
   const problem = `the handler returned an array of ${results.length} for a call of ${jobs} jobs`
   return new RailError('INVALID_OPTION', `No job has a result of its own: ${problem}. Return one entry for each job.`)
@@ -180,7 +189,8 @@ export class Batch<R extends Run> implements ExecutorOwner<R> {
     this.#seated = []
     try {
       const jobs = seats.map(({ run }) => run.job)
-      this.#deliver(seats, await this.#owner.inNewScope(() => this.#handler.call(jobs)))
+      const results: unknown = await this.#owner.inNewScope(() => this.#handler.call(jobs))
+      this.#deliver(seats, Array.isArray(results) && results.some(isPromise) ? await settleEach(results) : results)
       this.#handler.succeededAt = Date.now()
     } catch (thrown) {
       for (const [position, seat] of seats.entries()) {
