@@ -32,6 +32,10 @@ export const LINGER_MS: number = 30 * SECOND
 export const RECEIPT_MS: number = 10 * MINUTE
 /** A suspended job with no time to wake is scored this much after its suspension: later than any date that it may have. */
 export const NEVER = 8e15
+/** What the jobs of a history entry have beside their records, and so what must be deleted with them. */
+export const NO_DETAILS = 0
+export const WITH_DETAILS = 1
+export const WITH_CHILDREN = 2
 /** A job keeps this many of its latest log lines. */
 export const KEPT_LOGS = 200
 /** Stands for a job's id in a watch on all of a queue's jobs. */

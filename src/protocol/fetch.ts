@@ -12,7 +12,7 @@ import {
   type Effects,
 } from './calls/fetching.ts'
 import { detailRows, type DetailRow } from './calls/workflows.ts'
-import { TIME_DIGITS } from './constants.ts'
+import { NO_DETAILS, TIME_DIGITS, WITH_CHILDREN, WITH_DETAILS } from './constants.ts'
 import { parseRecord, type StoredJob } from './record.ts'
 
 /** The jobs that one fetch brought. */
@@ -98,12 +98,19 @@ function addChild(families: Siblings[], parent: string, { stored, verdict }: Run
 }
 
 function encodeCompletions(batch: Completion[], args: string[]): string[] {
-  const sum = { count: 0, bytes: 0, hasDetails: 0, starts: '', ids: '', effects: undefined as Effects | undefined }
+  const sum = {
+    count: 0,
+    bytes: 0,
+    detailLevel: NO_DETAILS,
+    starts: '',
+    ids: '',
+    effects: undefined as Effects | undefined,
+  }
   let groups: Effects['groups']
   let families: Effects['families']
   const changes = batch.map(({ claim, held, completed, left, detailBytes }) => {
     if (detailBytes !== undefined) {
-      sum.hasDetails ||= 1
+      sum.detailLevel = Math.max(sum.detailLevel, WITH_DETAILS)
       sum.bytes += detailBytes
     }
     const { time } = claim
@@ -115,7 +122,7 @@ function encodeCompletions(batch: Completion[], args: string[]): string[] {
       const { stored } = run
       const { group, parent, noteBytes, families: openFamilies } = stored.metadata
       if (noteBytes !== undefined) {
-        sum.hasDetails = openFamilies === undefined ? sum.hasDetails || 1 : 2
+        sum.detailLevel = Math.max(sum.detailLevel, openFamilies === undefined ? WITH_DETAILS : WITH_CHILDREN)
         sum.bytes += noteBytes
       }
       if (group !== undefined) groups ??= Array<string>(sum.count).fill('')

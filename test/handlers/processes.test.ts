@@ -3,11 +3,11 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { build } from 'esbuild'
 import { onTestFinished, vi } from 'vitest'
-import { defineMessage, defineQueue, PermanentError, typed } from '../../src/index.ts'
+import { defineLimit, defineMessage, defineQueue, PermanentError, typed } from '../../src/index.ts'
 import { runJob } from '../../src/testing/index.ts'
 import { HandlerProcess } from '../../src/worker/process/handler-process.ts'
 import { describe, expect, test, until } from '../support/index.ts'
-import { completed, untilState } from '../support/jobs.ts'
+import { completed, numbered, untilState } from '../support/jobs.ts'
 
 const MODULE = new URL('in-child.js', import.meta.url)
 const jobs = defineQueue('jobs', { schema: typed<any>(), result: typed<any>(), backoff: '1h' })
@@ -158,6 +158,24 @@ describe.concurrent('a handler in a child process', () => {
     const file = join(folder, 'thread.mjs')
     writeFileSync(file, '')
     expect(await rail.request(limited, { plan: 'thread', file })).toEqual([0])
+  })
+
+  test('keeps to a shared rate though its processes are slow to start', async ({ rail, folder }) => {
+    const limited = defineQueue('limited', { limits: [defineLimit('crm', { rate: { limit: 1, per: '300ms' } })] })
+    const path = join(folder, 'slow.mjs')
+    // Every process is ready at the same moment, by when several permits have been given out.
+    writeFileSync(
+      path,
+      `await new Promise((end) => setTimeout(end, ${Date.now() + 1500} - Date.now()))\nexport default () => {}`,
+    )
+    const starts = []
+    const middleware = (_, next) => (starts.push(performance.now()), next())
+    await rail.enqueueMany(limited, numbered(3))
+
+    rail.work(limited.handleInProcess(path, { concurrency: 3 }), { middleware })
+
+    await completed(rail, limited, 3)
+    expect(starts[2] - starts[0]).toBeGreaterThan(450)
   })
 
   test('may be TypeScript, named as its compiled file, and runs in the test kit', async () => {

@@ -86,6 +86,8 @@ export interface Notices {
   readRefusal?: string
   /** This is the repeat of a lost reply, which says nothing of the rest. */
   replayed?: true
+  /** In milliseconds: the shortest window of the overridden rates of this claim's groups. */
+  rateWindow?: number
   /** How long ago a repeat's jobs were claimed. */
   lateMs?: number
   /** After a sweep: who serves the queue, and the ids that the server has in each of this worker's claims, by token. */
@@ -112,8 +114,8 @@ export interface Siblings {
 export const completions = layout({
   count: number,
   bytes: number,
-  /** 2 if any of them has had children, 1 if any has details, and else 0. */
-  hasDetails: number,
+  /** The most that any of them has: `NO_DETAILS`, `WITH_DETAILS` or `WITH_CHILDREN`. */
+  detailLevel: number,
   /** `<start time>:<count>` for each claim, with commas. */
   starts: text,
   ids: text,

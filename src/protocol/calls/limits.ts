@@ -35,6 +35,8 @@ export interface PermitReply {
   isPerGroup: boolean
   /** Permits of the whole limit that nobody has or wants. */
   room: number
+  /** In milliseconds: the shortest window of the rates on the scopes of this call, if they have any. */
+  rateWindow?: number
   grants?: { scope: string; count: number }[]
   /**
    * How many of the permits that the holder frees next it is likely to get back. It is a forecast, and no grant.

@@ -16,7 +16,7 @@ export class LimitStore {
   }
 
   /** It waits for the replicas, since a grant that a failover undid would be given out a second time. */
-  exchange(definition: LimitRules, request: PermitRequest): Promise<PermitReply> {
+  updatePermits(definition: LimitRules, request: PermitRequest): Promise<PermitReply> {
     return this.#store.run(
       scripts.permits,
       this.#base,

@@ -13,7 +13,7 @@ import { Books } from './books.ts'
 import { LimitsInForce } from './limits.ts'
 import { isSuspect, suspectPlace } from '../run/trials.ts'
 import { type Lane, Lanes } from './lanes.ts'
-import { LateStarts } from './late-starts.ts'
+import { LateStarts, sharedDeadline } from './late-starts.ts'
 import { type Pass, Permits } from '../permits/permits.ts'
 import { gather } from './reporting.ts'
 import type { Demand } from './sharing.ts'
@@ -348,7 +348,7 @@ export class QueueConsumer {
     this.#wakeAt = reply.claim.startedAt + reply.wakeIn
     if (reply.wakeIn < Infinity) this.#alarm.ringIn(reply.wakeIn)
     this.#settle(runs, notices)
-    const rateWindow = this.limits.version ? this.limits.rateWindow : Infinity
+    const rateWindow = Math.min(this.limits.rateWindow, notices?.rateWindow ?? Infinity)
     const deadline = this.#lateStarts.deadline(reply, sent.at, rateWindow)
     if (reply.jobs.length > 0) {
       const { mustStartOne } = this.#lateStarts
@@ -357,6 +357,7 @@ export class QueueConsumer {
         room,
         cancelled: refused.length > 0 ? new Set([...this.#cancelled, ...refused]) : this.#cancelled,
         deadline,
+        launchBy: Math.min(deadline, sharedDeadline(this.#permits?.rateWindow ?? Infinity)),
         mustStartOne,
         isTrial: hasSuspect,
       })

@@ -11,6 +11,18 @@ const LEAST_SLACK_MS = 50
 /** A bound above this is no longer worth having. */
 const FORGET_AT = 256
 
+function slackIn(window: number): number {
+  return Math.max(LEAST_SLACK_MS, window * SLACK)
+}
+
+/**
+ * A shared rate counts a job when the worker next calls the limit, which a blocked event loop delays just as much. So only
+ * a job that waits for something else, such as a batch's company or a new process, can be late for it.
+ */
+export function sharedDeadline(window: number): number {
+  return window === Infinity ? Infinity : performance.now() + slackIn(window)
+}
+
 /** Times are by `performance.now()`. */
 export class LateStarts {
   /** What to add to a time of the server's, to get the moment when a reply that nothing delays arrives here. */
@@ -35,7 +47,7 @@ export class LateStarts {
     const quickest = Math.min(this.#offset, performance.now() - (notices?.lateMs ?? 0) - claim.startedAt)
     // No claim is made before it is asked for, even if the server's clock has stepped back.
     this.#offset = Math.max(quickest, sentAt - claim.startedAt)
-    const slack = Math.max(LEAST_SLACK_MS, window * SLACK)
+    const slack = slackIn(window)
     this.#halfway = claim.startedAt + this.#offset + slack / 2
     return this.#halfway + slack / 2
   }

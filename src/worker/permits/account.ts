@@ -44,6 +44,7 @@ export class Account {
   #circulatesUntil = 0
   #isUrgent = false
   #room = 0
+  #rateWindow = Infinity
   #listsHolders = true
   #isFailing = false
   #isClosed = false
@@ -66,6 +67,11 @@ export class Account {
   /** Permits that nobody had or wanted, as last heard. */
   get room(): number {
     return this.#room
+  }
+
+  /** In milliseconds: the shortest window of a rate that it has met under the present rules, or Infinity. */
+  get rateWindow(): number {
+    return this.#rateWindow
   }
 
   /** Whether it has something to say or to hear, on a server that answers. */
@@ -211,7 +217,7 @@ export class Account {
     await this.#inFlight
     this.#next = undefined
     if (this.#isClosed) return
-    this.#inFlight = this.#exchange()
+    this.#inFlight = this.#call()
     await this.#inFlight
   }
 
@@ -226,7 +232,7 @@ export class Account {
     return stakes
   }
 
-  async #exchange(): Promise<void> {
+  async #call(): Promise<void> {
     const request: PermitRequest = { sequence: ++this.#sequence, stakes: this.#takeStakes() }
     this.#gathering.clear()
     this.#isUrgent = this.#changed.size > 0
@@ -244,7 +250,7 @@ export class Account {
 
   async #send(request: PermitRequest): Promise<PermitReply | undefined> {
     try {
-      const reply = await this.#store.exchange(this.#definition, request)
+      const reply = await this.#store.updatePermits(this.#definition, request)
       this.#isFailing = false
       return reply
     } catch (error) {
@@ -254,11 +260,8 @@ export class Account {
     }
   }
 
-  #receive(
-    { stakes }: PermitRequest,
-    { at, generation, isPerGroup, room, grants = [], returns = [], wakeIn, lost, holders }: PermitReply,
-    sentAt: number,
-  ): void {
+  #receive({ stakes }: PermitRequest, reply: PermitReply, sentAt: number): void {
+    const { at, generation, isPerGroup, room, grants = [], returns = [], wakeIn, lost, holders } = reply
     const isReset = lost !== undefined || generation !== (this.#generation ?? generation)
     this.#answeredAt = performance.now()
     this.#generation = generation
@@ -266,6 +269,7 @@ export class Account {
     if (stakes.some(({ expects, reused }) => expects ?? reused))
       this.#circulatesUntil = this.#answeredAt + FORECAST_LIFE
     this.#room = room
+    this.#rateWindow = Math.min(reply.rateWindow ?? Infinity, isReset ? Infinity : this.#rateWindow)
     for (const { scope, count } of grants) {
       const balance = this.#open(scope)
       if (!isReset) balance.spare += count

@@ -93,6 +93,11 @@ export class Permits {
     return Math.min(...this.#accounts.each.map((account) => account.wakeAt))
   }
 
+  /** In milliseconds: the shortest window of the limits' rates, or Infinity. */
+  get rateWindow(): number {
+    return Math.min(...this.#accounts.each.map((account) => account.rateWindow))
+  }
+
   /** These are now the queue's limits. Jobs that are already running count toward a new one. */
   follow(limits: readonly StoredLimit[]): void {
     const dropped = this.#accounts.follow(limits, (name, rules) => this.#open(name, rules))

@@ -44,6 +44,8 @@ interface StartRules {
   /** By `performance.now()`. With `mustStartOne`, it does not bind the first job. */
   deadline: number
   mustStartOne: boolean
+  /** The executor's deadline, which may be earlier. */
+  launchBy: number
   /** The claim is of one suspect, for which the process's place is reserved. */
   isTrial: boolean
 }
@@ -145,7 +147,8 @@ export class ActiveRuns {
    * Starts the jobs that a fetch brought, and hands back those that may not start. Gives how many were too late,
    * counting those of earlier fetches that have turned out so since.
    */
-  start({ claim, jobs }: FetchReply, { room, cancelled, deadline, mustStartOne, isTrial }: StartRules): number {
+  start({ claim, jobs }: FetchReply, rules: StartRules): number {
+    const { cancelled, deadline, mustStartOne, launchBy, isTrial } = rules
     const siblings = new ClaimRuns()
     const runs = jobs.map((job) => new ClaimedRun(job, this.#handler, this.#writer, claim, siblings))
     this.#claims.add(siblings)
@@ -153,6 +156,7 @@ export class ActiveRuns {
     this.#running += jobs.length
     if (wasIdle) this.#owner.onBusyOrIdle()
 
+    let { room } = rules
     let late = 0
     for (const run of runs) {
       const isFirst = run === runs[0]
@@ -170,7 +174,7 @@ export class ActiveRuns {
       if (isTrial && isFirst) {
         const actions = { start: () => this.#begin(run, Infinity, false), handBack: () => this.handBack(run) }
         void holdTrial(run, this.#owner, this.#queue, actions)
-      } else if (run.phase === 'running') this.#begin(run, deadline, isBound)
+      } else if (run.phase === 'running') this.#begin(run, launchBy, isBound)
     }
     late = Math.min(runs.length, late + this.#lateLoads)
     this.#lateLoads = 0

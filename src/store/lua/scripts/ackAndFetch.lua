@@ -105,6 +105,7 @@ queue.save()
 
 if state.hasSuspects and not state.paused then notices.suspects = true end
 if state.repair then notices.repair = true end
+if queue.rateWindow then notices.rateWindow = queue.rateWindow end
 if state.hasNotes then
   local leasedUntil = state.relayLease and state.relayLease.untilMs * 1000 or 0
   if leasedUntil > call.now then

@@ -35,7 +35,7 @@ local granted = holders.takeGranted(MAX_GRANTS)
 for at = 1, math.min(#granted, MAX_FORECASTS) do
   scopes.open(granted[at])
 end
-reply.returns = scopes.flush(id)
+reply.returns, reply.rateWindow = scopes.flush(id)
 limit.save()
 reply.room = math.max(0, math.min(MAX_ROOM, (scopes.roomIn(whole, limit.rules()))))
 

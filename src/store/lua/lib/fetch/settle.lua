@@ -11,7 +11,7 @@ return function(args, from, stored, changedClaims, worker, writes)
   if changedClaims > 0 then
     local count, ids = args[from + FIELD.completions.count], args[from + FIELD.completions.ids]
     local bytes, starts = args[from + FIELD.completions.bytes], args[from + FIELD.completions.starts]
-    local effects, hasDetails = args[from + FIELD.completions.effects], args[from + FIELD.completions.hasDetails]
+    local effects, detailLevel = args[from + FIELD.completions.effects], args[from + FIELD.completions.detailLevel]
     from = from + FIELD.completions.COUNT
     for index = 1, changedClaims do
       local token = args[from + FIELD.claimChange.token]
@@ -35,7 +35,7 @@ return function(args, from, stored, changedClaims, worker, writes)
     if count ~= 0 then
       local amount = count + 0
       counters.running, counters.completed = counters.running - amount, counters.completed + amount
-      require('jobs.history')('completed', hasDetails, starts, count, bytes, ids, worker)
+      require('jobs.history')('completed', detailLevel, starts, count, bytes, ids, worker)
       if state.isWatched then require('watch.updates').allEntered((require('core.split')(ids)), 'completed') end
       if state.feed then require('topics.feed').acknowledge(ids) end
     end

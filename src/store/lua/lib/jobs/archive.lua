@@ -6,7 +6,7 @@ function archive.flush()
   for _, batch in ipairs(batches) do
     require('jobs.history')(
       batch.outcome,
-      batch.hasDetails,
+      batch.detailLevel,
       batch.startedAt,
       #batch,
       batch.bytes,
@@ -27,17 +27,19 @@ end
 
 function archive.add(job, outcome, ending)
   local batch, startedAt, worker = batches[#batches], ending.startedAt or 0, ending.worker or ''
-  local hasDetails = job.metadata.families and 2 or job.metadata.noteBytes and 1 or 0
+  local detailLevel = job.metadata.families and CONST.WITH_CHILDREN
+    or job.metadata.noteBytes and CONST.WITH_DETAILS
+    or CONST.NO_DETAILS
   if
     not (
       batch
       and batch.outcome == outcome
       and batch.startedAt == startedAt
-      and batch.hasDetails == hasDetails
+      and batch.detailLevel == detailLevel
       and batch.worker == worker
     )
   then
-    batch = { outcome = outcome, hasDetails = hasDetails, startedAt = startedAt, worker = worker, bytes = 0 }
+    batch = { outcome = outcome, detailLevel = detailLevel, startedAt = startedAt, worker = worker, bytes = 0 }
     batches[#batches + 1] = batch
   end
   batch[#batch + 1] = job.id

@@ -1,18 +1,18 @@
 -- Finished jobs. Their records stay where they are, and the list `history` gets one entry for each batch of them:
---   <state> <1 if they have details, 2 if children too> <finished at> <starts> <count> <bytes> <ids, with commas> <worker>
+--   <state> <CONST.NO_DETAILS, WITH_DETAILS or WITH_CHILDREN> <finished at> <starts> <count> <bytes> <ids, with commas> <worker>
 -- `starts` is when their last runs began: one time for all, or `<time>:<count>` for each stretch of ids, with commas.
 -- An id that has gone from the middle leaves its commas, so that the others keep their positions, counted from the end.
 
 local call = require('core.call')
 local queue = require('core.queue')
 
-return function(outcome, hasDetails, starts, count, bytes, ids, worker)
+return function(outcome, detailLevel, starts, count, bytes, ids, worker)
   local entries = redis.call(
     'RPUSH',
     call.base .. 'history',
     outcome
       .. ' '
-      .. hasDetails
+      .. detailLevel
       .. ' '
       .. require('core.msText')
       .. ' '

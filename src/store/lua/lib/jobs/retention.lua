@@ -10,12 +10,12 @@ local find, sub = string.find, string.sub
 local retention = { KEY = HISTORY }
 
 function retention.parse(text)
-  local _, last, outcome, hasDetails, finishedAt, starts, count, bytes =
+  local _, last, outcome, detailLevel, finishedAt, starts, count, bytes =
     find(text, '^(%a+) (%d) (%d+) (%S+) (%d+) (%d+) ')
   local space = find(text, ' ', last + 1, true)
   return {
     outcome = outcome,
-    hasDetails = hasDetails,
+    detailLevel = detailLevel,
     finishedAt = finishedAt + 0,
     starts = starts,
     count = count + 0,
@@ -31,7 +31,7 @@ local function shrink(index, entry, ids, lost)
   local head = string.format(
     '%s %s %d %s %d %d ',
     entry.outcome,
-    entry.hasDetails,
+    entry.detailLevel,
     entry.finishedAt,
     entry.starts,
     entry.count - lost,
@@ -80,11 +80,12 @@ function retention.trim()
     local count, before = surplus(entry, keep), #ids
     if count == 0 and entry.count > 0 then break end
     local _, restFrom = split(entry.ids, ids, before + count)
-    if entry.hasDetails ~= '0' or state.hasUnseenDetails then
+    local level = entry.detailLevel + 0
+    if level ~= CONST.NO_DETAILS or state.hasUnseenDetails then
       local keyOf = require('jobs.details').key
       for at = before + 1, #ids do
         details[#details + 1] = keyOf(ids[at])
-        if entry.hasDetails == '2' then details[#details + 1] = require('jobs.details').childrenKey(ids[at]) end
+        if level == CONST.WITH_CHILDREN then details[#details + 1] = require('jobs.details').childrenKey(ids[at]) end
       end
     end
     if count < entry.count then

@@ -196,6 +196,8 @@ end
 function groups.charge(group)
   local rate = groups.rulesOf(group).rate
   if rate then require('limits.rate').charge(group, rate, 1) end
+  -- Workers know the policy's rates, but not an override's.
+  if rate and group.override then queue.rateWindow = require('limits.rate').shortestWindow(rate, queue.rateWindow) end
   if group.parked then
     group.permits, group.parked = group.permits - 1, groups.nextTurn()
   end

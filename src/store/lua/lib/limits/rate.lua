@@ -30,6 +30,14 @@ local function windowsOf(rule)
   return { rule, unpack(rule.also or {}) }
 end
 
+-- The shortest of the rule's windows and `other`, if that is given, in milliseconds.
+function rate.shortestWindow(rule, other)
+  for _, window in ipairs(windowsOf(rule)) do
+    other = math.min(other or window.per, window.per)
+  end
+  return other
+end
+
 -- Returns how many may start now and, if none may, when that ends. `reserved` starts are about to be made: if they alone
 -- fill the window, there is no such time yet.
 function rate.allowance(owner, rule, reserved)

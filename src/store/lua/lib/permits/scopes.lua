@@ -116,15 +116,17 @@ local function returnsFor(scope, rules, caller)
   return math.min(turns, (require('limits.rate').allowance(scope, rules.rate, scope.spare)))
 end
 
--- Gives out the free permits of each scope that was opened, and stores it. Returns the caller's `returns`, if any.
+-- Gives out the free permits of each scope that was opened, and stores it. Returns the caller's `returns` and
+-- `rateWindow`, if any.
 function scopes.flush(caller)
-  local returns = {}
+  local returns, rateWindow = {}, nil
   for _, name in ipairs(names) do
     local scope = opened[name]
     local rules = scopes.rulesOf(name, scope)
     line.deal(name, scope, (scopes.roomIn(scope, rules)), caller, expected[name])
     setAlarm(name, scope, rules)
     store(name, scope, rules)
+    if rules.rate then rateWindow = require('limits.rate').shortestWindow(rules.rate, rateWindow) end
     local count = returnsFor(scope, rules, caller)
     if count > 0 then
       -- Under a rate, each start needs a new permit.
@@ -134,7 +136,7 @@ function scopes.flush(caller)
     end
   end
   opened, names, expected = {}, {}, {}
-  return returns[1] and returns
+  return returns[1] and returns, rateWindow
 end
 
 return scopes
