@@ -124,3 +124,24 @@ test.for([
     expect(await redis.exists(`${prefix}:{jobs}:errors`)).toBe(0)
   },
 )
+
+test('a job that is postponed again and again takes no more memory, and shows its latest runs', async ({
+  rail,
+  redis,
+  prefix,
+}) => {
+  const jobs = defineQueue('jobs', { backoff: 0 })
+  let runs = 0
+  const { id } = await rail.enqueue(jobs, null)
+  rail.work(
+    jobs.handle((job) => (++runs === 3 ? Promise.reject(new Error('once')) : job.postpone(runs < 300 ? 0 : HOUR))),
+  )
+  await until(() => runs === 300)
+
+  const job = await untilState(rail, jobs, id, 'delayed')
+  const shown = job.runs.map(({ attempt, outcome }) => `${attempt} ${outcome}`)
+  expect(shown.slice(0, 3)).toEqual(['1 postponed', '1 postponed', '1 failed'])
+  expect(new Set(shown.slice(3))).toEqual(new Set(['2 postponed']))
+  expect(shown.length).toBeGreaterThan(20)
+  expect((await redis.hvals(`${prefix}:{jobs}:job:${id}`)).join('').length).toBeLessThan(1000)
+})

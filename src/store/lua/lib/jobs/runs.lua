@@ -14,7 +14,7 @@ local function packSuspended(json)
 end
 
 local function expand(stored)
-  if not stored or string.byte(stored) ~= ARRAY_OF_FOUR then return require('jobs.failedRuns').expand(stored) end
+  if not stored or string.byte(stored) ~= ARRAY_OF_FOUR then return require('jobs.repeatedRuns').expand(stored) end
   local run = { outcome = 'suspended' }
   run.attempt, run.worker, run.startedAt, run.durationMs = unpack(cmsgpack.unpack(stored))
   return cjson.encode(run)
@@ -23,15 +23,17 @@ end
 -- `ending` has the run's `outcome`, its `error` if any, and `isFinal` if the job is dead.
 function runs.add(job, json, ending)
   local stored = ending.outcome == 'suspended' and packSuspended(json) or json
-  if ending.outcome == 'failed' then stored = require('jobs.failedRuns').compact(job, json, ending.isFinal) end
+  if ending.outcome == 'failed' or ending.outcome == 'postponed' then
+    stored = require('jobs.repeatedRuns').compact(job, json, ending.isFinal)
+  end
   if not stored then return end
   local oldest = (job.metadata.runs or 0) + 1 - KEPT
-  if oldest > 0 then require('jobs.failedRuns').forget(job, 'run:' .. oldest) end
+  if oldest > 0 then require('jobs.repeatedRuns').forget(job, 'run:' .. oldest) end
   details.append(job, 'run', stored, KEPT)
   local metadata = job.metadata
   if ending.error then
     metadata.errorRun = metadata.runs
-    metadata.errorDigest = ending.outcome == 'failed' and require('jobs.failedRuns').errorDigest(stored) or nil
+    metadata.errorDigest = ending.outcome == 'failed' and require('jobs.repeatedRuns').errorDigest(stored) or nil
   elseif metadata.errorRun == oldest then
     metadata.errorDigest = nil
   end

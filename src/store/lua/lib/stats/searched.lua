@@ -1,6 +1,6 @@
 -- The texts that a search reads beside a job's record. Decoding every record and run would take longer than all the rest.
 
-local failedRuns = require('jobs.failedRuns')
+local repeatedRuns = require('jobs.repeatedRuns')
 local DETAILS = require('jobs.details').key('')
 local isPlain = require('jobs.records').isPlain
 local find, match = string.find, string.match
@@ -26,7 +26,7 @@ return function(id, record)
     if from and not digest then
       field = 'run:' .. (match(record, '^%d+', from + 1) or '')
       run = redis.call('HGET', DETAILS .. id, field)
-      digest = run and failedRuns.errorDigest(run)
+      digest = run and repeatedRuns.errorDigest(run)
     end
   end
   return data, digest, field, not digest and run

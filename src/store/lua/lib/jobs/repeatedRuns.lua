@@ -1,25 +1,22 @@
--- Failed runs, stored so that an outage does not fill the server. runs.lua stores the others.
+-- Failed and postponed runs, stored so that an outage does not fill the server. runs.lua stores the others.
 --
 -- A failed run is MessagePack: { attempt, worker, startedAt, durationMs, error, stack, last, workers, repeats }.
 -- `error` and `stack` are digests of `errorTexts`. The runs that follow with the same error, up to attempt `last`, are
 -- only three numbers each in `repeats`: the start after the first run's, the duration, and a position in `workers`.
 -- They go into padding that the first run has set aside, so they add nothing. When that is full, the oldest go.
+-- A postponed run has no `error` or `stack`, and its repeats are the postponed runs that follow it.
 
 local details, errorTexts = require('jobs.details'), require('jobs.errorTexts')
 local PADDING, WORKER_BYTES, REPEAT_NUMBERS = 260, 100, 3
 local GONE = '{"name":"Error","message":"The text of this error was deleted from outside."}'
 -- How MessagePack starts the field `error` and its digest. No UTF-8 text has these bytes.
 local PACKED_ERROR = '\165error\176'
-local failedRuns = {}
-
-function failedRuns.isPacked(stored)
-  return string.sub(stored, 1, 1) ~= '{'
-end
+local repeatedRuns = {}
 
 local function open(stored)
   -- The padding unpacks as further values.
-  local run = stored and failedRuns.isPacked(stored) and cmsgpack.unpack(stored)
-  return run and run.error and run
+  local run = stored and string.sub(stored, 1, 1) ~= '{' and cmsgpack.unpack(stored)
+  return run and run.repeats and run
 end
 
 -- The error and all that it wraps, outermost first.
@@ -93,25 +90,36 @@ local function setDigests(job, digests)
   details.write(job, 'errors', digests)
 end
 
--- Takes a run as JSON. Returns what to store as the job's next run, or nothing if it repeats the last one.
-function failedRuns.compact(job, json, isFinal)
-  local run = cjson.decode(json)
+-- Puts digests in place of the run's error, whose texts the job then shares with others.
+local function shareError(job, run, digest, errors)
   local error, stack = run.error, run.error.stack
-  local errors = flatten(error, {})
-  local digest, field = digestOf(errors), 'run:' .. (job.metadata.runs or 0)
-  local stored = job.metadata.runs and redis.call('HGET', details.key(job.id), field)
-  local previous = open(stored)
-  if previous and previous.error == digest and previous.last + 1 == run.attempt then
-    return addRepeat(job, field, previous, #stored, run, isFinal)
-  end
-
-  error.stack, run.outcome = nil, nil
-  run.error, run.last, run.workers, run.repeats = share(job, digest, cjson.encode(error)), run.attempt, {}, {}
+  error.stack = nil
+  run.error = share(job, digest, cjson.encode(error))
   if stack then
     stack = withoutMessages(stack, errors)
     run.stack = share(job, errorTexts.digest(stack), stack)
   end
   setDigests(job, (details.read(job, 'errors') or '') .. run.error .. (run.stack or ''))
+end
+
+-- A failure spends an attempt, and a postponement does not.
+local function attemptsSpent(run)
+  return run.error and 1 or 0
+end
+
+-- Takes a run as JSON. Returns what to store as the job's next run, or nothing if it repeats the last one.
+function repeatedRuns.compact(job, json, isFinal)
+  local run = cjson.decode(json)
+  local errors = run.error and flatten(run.error, {})
+  local digest, field = errors and digestOf(errors), 'run:' .. (job.metadata.runs or 0)
+  local stored = job.metadata.runs and redis.call('HGET', details.key(job.id), field)
+  local previous = open(stored)
+  if previous and previous.error == digest and previous.last + attemptsSpent(run) == run.attempt then
+    return addRepeat(job, field, previous, #stored, run, isFinal)
+  end
+
+  run.outcome, run.last, run.workers, run.repeats = nil, run.attempt, {}, {}
+  if errors then shareError(job, run, digest, errors) end
   -- The run before this one will not be repeated.
   if previous then
     details.erase(job, field)
@@ -121,44 +129,50 @@ function failedRuns.compact(job, json, isFinal)
 end
 
 -- The job's oldest run is about to be deleted.
-function failedRuns.forget(job, field)
+function repeatedRuns.forget(job, field)
   local run = open(redis.call('HGET', details.key(job.id), field))
-  if not run then return end
+  if not (run and run.error) then return end
   local digests = run.error .. (run.stack or '')
   setDigests(job, string.sub(details.read(job, 'errors') or '', #digests + 1))
   errorTexts.release(digests)
 end
 
 -- The digest of a stored run's error, if the run is a failed one, at much less cost than `expand`.
-function failedRuns.errorDigest(stored)
+function repeatedRuns.errorDigest(stored)
   local _, from = string.find(stored, PACKED_ERROR, 1, true)
   return from and string.sub(stored, from + 1, from + CONST.DIGEST_DIGITS)
 end
 
--- Any stored run as JSON. A failed one has its `repeats` as a list of { attempt, worker, startedAt, durationMs }.
-function failedRuns.expand(stored)
-  local first = open(stored)
-  if not first then return stored end
-  local error = cjson.decode(errorTexts.read(first.error) or GONE)
-  local errors, stack = flatten(error, {}), first.stack and errorTexts.read(first.stack)
+local function readError(run)
+  local error = cjson.decode(errorTexts.read(run.error) or GONE)
+  local errors, stack = flatten(error, {}), run.stack and errorTexts.read(run.stack)
   if stack then
     error.stack = string.gsub(stack, '\1(%d+)\1', function(at)
       return (errors[tonumber(at)] or error).message
     end)
   end
+  return error
+end
+
+-- Any stored run as JSON. One of these has its `repeats` as a list of { attempt, worker, startedAt, durationMs }.
+function repeatedRuns.expand(stored)
+  local first = open(stored)
+  if not first then return stored end
   local numbers, repeats = first.repeats, {}
   for at = 1, #numbers, REPEAT_NUMBERS do
     local offset, durationMs, position = unpack(numbers, at, at + REPEAT_NUMBERS - 1)
+    local later = (#numbers - at + 1) / REPEAT_NUMBERS - 1
     repeats[#repeats + 1] = {
-      attempt = first.last + 1 - (#numbers - at + 1) / REPEAT_NUMBERS,
+      attempt = first.last - later * attemptsSpent(first),
       worker = position == 0 and first.worker or first.workers[position] or '',
       startedAt = first.startedAt + offset,
       durationMs = durationMs,
     }
   end
-  first.outcome, first.error, first.repeats = 'failed', error, repeats[1] and repeats
+  first.outcome = first.error and 'failed' or 'postponed'
+  first.error, first.repeats = first.error and readError(first), repeats[1] and repeats
   first.stack, first.last, first.workers = nil, nil, nil
   return cjson.encode(first)
 end
 
-return failedRuns
+return repeatedRuns
