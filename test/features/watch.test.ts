@@ -171,6 +171,20 @@ describe('watching a queue', () => {
 })
 
 describe('result', () => {
+  test('tells a result that an older worker did not keep from one that is undefined', async ({ rail }) => {
+    const older = rail.work(defineQueue('exports').handle(() => 'file.csv'))
+    const first = await rail.enqueue(exports, 1)
+    const failure = { code: 'JOB_FAILED', message: expect.stringContaining('has no result schema') }
+    await expect(rail.result(exports, { id: first.id })).rejects.toMatchObject(failure)
+    await expect(rail.result(exports, { id: first.id })).rejects.toMatchObject(failure)
+    await older.stop()
+
+    const second = await rail.enqueue(exports, 2)
+    const waiting = rail.result(exports, { id: second.id })
+    rail.work(exports.handle(() => undefined as never))
+    expect([await waiting, await rail.result(exports, { id: second.id })]).toEqual([undefined, undefined])
+  })
+
   test('gives the results of many jobs, before and after they end, by id and by key', async ({
     rail,
     redis,

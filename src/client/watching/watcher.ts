@@ -83,7 +83,14 @@ export class Watcher {
       const message = `Job ${last.id} of ${show(name)} gave no result. ${last.error.name}: ${last.error.message}`
       throw new RailError('JOB_FAILED', message, { id: last.id, cause: toError(last.error) })
     }
-    if (last?.state === 'completed') return last.result
+    if (last && 'result' in last) return last.result
+    if (last?.state === 'completed') {
+      const cause = 'It completed on a worker whose definition of the queue has no result schema'
+      const remedy = `Raise the queue's version along with such a change, so that new jobs wait for new workers`
+      throw new RailError('JOB_FAILED', `Job ${last.id} of ${show(name)} gave no result. ${cause}. ${remedy}.`, {
+        id: last.id,
+      })
+    }
     throw signal?.aborted ? signal.reason : closedError()
   }
 

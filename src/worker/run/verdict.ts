@@ -54,7 +54,8 @@ export function isResultWanted(run: Run): boolean {
 
 function judgeResult(run: Run, result: unknown): Verdict {
   if (result instanceof RefusedResult) return { outcome: 'completed', result: undefined, resultError: result.error }
-  if (result === undefined || !isResultWanted(run)) return { outcome: 'completed', result }
+  // A queue that keeps results stores `undefined` too, which tells it from a result that was not kept.
+  if (!(result === undefined ? keepsResult(run) : isResultWanted(run))) return { outcome: 'completed', result }
   try {
     return { outcome: 'completed', result, encoded: encode(result, 'result') }
   } catch (error) {
