@@ -116,6 +116,19 @@ test('after each reload of a module with a fixed id, only the new code runs', as
   expect(await rail.admin.workers()).toMatchObject([{ id: 'dev' }])
 })
 
+test('a reload that changes only the middleware replaces the worker too', async ({ rail, openRail }) => {
+  const ran = new Set()
+  const handler = jobs.handle(() => {})
+  const load = (release) => openRail().work(handler, { id: 'dev', middleware: (_, next) => (ran.add(release), next()) })
+  const first = load(1)
+  await until(() => first.healthy)
+  load(2)
+  await rail.enqueueMany(jobs, numbered(30))
+  await completed(rail, jobs, 30)
+  expect([...ran]).toEqual([2])
+  expect(await rail.admin.workers()).toMatchObject([{ id: 'dev' }])
+})
+
 test('a worker with the same id on other queues, or under another prefix, is no reload', async ({
   rail,
   openRail,
