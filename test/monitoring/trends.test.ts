@@ -1,5 +1,6 @@
 import { defineQueue, defineTopic, type Rail } from '../../src/index.ts'
 import { MINUTE, SECOND } from '../../src/model/duration.ts'
+import { advance } from '../features/watching.ts'
 import { describe, expect, test, until } from '../support/index.ts'
 import { completed, range } from '../support/jobs.ts'
 import { messageOf, nextMinute } from './staging.ts'
@@ -103,6 +104,15 @@ describe('a minute', () => {
     const minutes = await rail.admin.minutes(flaky, 2)
     expect(minutes.map(({ enqueued }) => enqueued)).toEqual([14, 0])
     expect(minutes[0]!.arrived + minutes[1]!.arrived).toBe(3 + 10 + 12)
+  })
+
+  test('counts a job that has suspended once as two arrivals', async ({ rail }) => {
+    const sleepers = defineQueue('sleepers')
+    await rail.enqueue(sleepers, null)
+    const worker = rail.work(sleepers.handle((job) => job.sleep('rest', '1m')))
+    await until(async () => (await rail.admin.stats(sleepers)).suspended === 1)
+    await advance(rail, MINUTE, worker)
+    expect((await completed(rail, sleepers, 1)).arrived).toBe(2)
   })
 })
 

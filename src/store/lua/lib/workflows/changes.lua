@@ -55,7 +55,9 @@ function changes.save()
     local record = byId[id]
     if record and record ~= found[at] then
       fields[count + 1], fields[count + 2] = id, type(record) == 'string' and record or records.format(record, true)
-      byId[id], count = nil, count + 2
+      count = count + 2
+      -- `ids` may have the job again.
+      byId[id] = nil
     end
   end
   if count > 0 then redis.call('HSET', JOBS, unpack(fields)) end

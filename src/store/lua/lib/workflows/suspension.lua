@@ -27,7 +27,6 @@ function suspension.begin(job, wake)
   queue.state.hasSuspended = true
   if queue.state.isWatched then require('watch.updates').entered(job.id, 'suspended') end
   counters.aside = counters.aside + 1
-  require('core.tallies').add('departed', 1)
   if wake.at then require('jobs.delayed').expect(metadata.readyAt * 1000) end
 end
 
