@@ -16,7 +16,7 @@ export interface EventCounts {
   asOf: Date
 }
 
-const replayOptions = check.options({ limit: check.integer(1) })
+const replayOptions = check.options({ limit: check.integer(0) })
 const skipOptions = check.options({ asOf: check.date })
 
 async function orNotFound<T>(store: Store, name: string, answer: Promise<T | undefined>): Promise<T> {

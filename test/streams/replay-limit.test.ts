@@ -39,7 +39,9 @@ test('it repeats no event that was read after the count, and keeps the unread on
   expect(await listed(rail)).toEqual([0, 1, 2, 8, 9])
   expect(await rail.admin.getJob(billing, { id: `${passed!.id}.1` })).toBeUndefined()
   expect(await drain(rail)).toEqual([0, 1, 2, 8, 9])
-  await expect(rail.admin.replay(billing, 'start', { limit: 0 })).rejects.toThrow('options.limit')
+  expect(await rail.admin.replay(billing, 'start', { limit: 0 })).toEqual({ replayed: 0 })
+  expect(await rail.admin.stats(billing)).toMatchObject({ waiting: 0, unaccounted: 0 })
+  await expect(rail.admin.replay(billing, 'start', { limit: -1 })).rejects.toThrow('options.limit')
 })
 
 test('replays, skips and reads in any order leave the events that a model does', async ({ rail }) => {

@@ -8,7 +8,7 @@ const point: Rule<StartingPoint> = (value, name) =>
   value === 'start' || value === 'now' ? value : zonedTime(value, name)
 
 const eventsQuery = options({ from: point })
-const replayBody = options({ limit: integer(1) })
+const replayBody = options({ limit: integer(0) })
 const skipBody = options({ asOf: zonedTime })
 
 export const subscriptionRoutes: Routes = (app, { admin }) => {
