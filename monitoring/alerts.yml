@@ -39,6 +39,15 @@ groups:
           summary: 'Jobs of {{ $labels.queue }} are held by a worker that has died'
           description: 'Start a worker, which takes them over. If there are workers, find out why they keep dying.'
 
+      - alert: TicketrailScheduleBlocked
+        expr: max without (instance, pod) (ticketrail_finding{code="blocked-schedule"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A schedule of {{ $labels.queue }} makes no jobs, since its last one has not ended'
+          description: '`ticketrail health` names the schedule and the job. Let that job end, or cancel it.'
+
       - alert: TicketrailStuckHandler
         expr: max without (instance, pod) (ticketrail_finding{code="stuck-handler"}) == 1
         for: 5m

@@ -7,7 +7,7 @@ import type { Store } from '../store/store.ts'
 import { behind } from './health/behind.ts'
 import { failing } from './health/failing.ts'
 import { rejectedItems, stalledInboxes } from './health/inboxes.ts'
-import { deadLetters, noWorker, stranded, unaccounted } from './health/jobs.ts'
+import { blockedSchedule, deadLetters, noWorker, stranded, unaccounted } from './health/jobs.ts'
 import { held } from './health/limits.ts'
 import { fillsServer } from './health/memory.ts'
 import { serverProblems } from './health/server.ts'
@@ -19,6 +19,7 @@ import { type QueueStats, readStats } from './stats.ts'
 export type FindingCode =
   | 'behind'
   | 'held'
+  | 'blocked-schedule'
   | 'no-worker'
   | 'stranded'
   | 'stuck-handler'
@@ -52,6 +53,7 @@ const CHECKS: Record<Exclude<FindingCode, 'server' | 'outbox' | 'inbox'>, Check>
   stranded,
   'no-worker': noWorker,
   held,
+  'blocked-schedule': blockedSchedule,
   behind,
   failing,
   'stuck-handler': stuckHandler,

@@ -1,5 +1,5 @@
 import type { StoredPolicy } from '../model/policy.ts'
-import type { PlacedState } from '../protocol/places.ts'
+import { type PlacedState, UNFINISHED_STATES } from '../protocol/places.ts'
 import { type Counts, readCounts } from '../store/operating.ts'
 import { readRoster } from '../store/registry.ts'
 import type { Store } from '../store/store.ts'
@@ -55,6 +55,8 @@ export interface QueueStats extends Record<PlacedState, number> {
   arrived: number
   /** How long the most overdue schedule tick has waited for a worker; 0 if none has. */
   overdueTickMs: number
+  /** A schedule whose ticks make no job, because the one that was due at `since` is delayed or suspended. The oldest, of several. */
+  blockedSchedule?: { name: string; jobId: string; since: Date }
   /** Keys whose job has ended, and whose `holdKey` still drops new jobs. `admin.releaseKey` ends such a hold. */
   heldKeys: number
   /** Waiting jobs that workers have passed over, since none that is at work has their `version`; and the highest version among them. */
@@ -94,6 +96,7 @@ function toStats(name: string, stored: Counts, living: Living): QueueStats {
     at,
     heldUntil,
     rateLiftsAt,
+    blockedSchedule,
     stoppedGroups: { longestHold, ...stoppedGroups },
     origin,
     overriddenGroups,
@@ -116,6 +119,7 @@ function toStats(name: string, stored: Counts, living: Living): QueueStats {
   const tooNew = setAside && tooNewIn(stored, living)
   if (tooNew) stats.tooNew = tooNew
   if (rateLiftsAt) stats.rateLiftsAt = new Date(rateLiftsAt)
+  if (blockedSchedule) stats.blockedSchedule = { ...blockedSchedule, since: new Date(blockedSchedule.since) }
   if (heldUntil) stats.heldUntil = new Date(heldUntil)
   if (longestHold) stats.stoppedGroups.longestHold = { ...longestHold, until: new Date(longestHold.until) }
   for (const [epoch, { running, since = at, stuck }] of Object.entries(epochs)) {
@@ -143,4 +147,8 @@ export async function readStats(store: Store, names: string[]): Promise<QueueSta
     store,
     counts.map((each, at) => toStats(names[at]!, each, living)),
   )
+}
+
+export function countUnfinished(stats: QueueStats): number {
+  return UNFINISHED_STATES.reduce((sum, state) => sum + stats[state], stats.stranded)
 }

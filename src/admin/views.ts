@@ -5,6 +5,7 @@ import type { ErrorInfo } from '../model/errors.ts'
 import type { JobState } from '../model/states.ts'
 import { parseTimed } from '../protocol/details.ts'
 import { parseEntry, parseParent } from '../protocol/journal.ts'
+import { isUnfinished } from '../protocol/places.ts'
 import type { FoundJob } from '../store/operating.ts'
 import type { ChildCounts, WaitInfo } from './workflow-views.ts'
 
@@ -94,7 +95,7 @@ export function toSummary(queue: string, job: FoundJob): JobSummary {
   if (metadata.group !== undefined) summary.group = metadata.group
   if (metadata.parent !== undefined) summary.parent = parseParent(metadata.parent)
   if (state === 'delayed' || (state === 'suspended' && metadata.readyAt)) summary.nextRunAt = new Date(time)
-  else if (state !== 'waiting' && state !== 'running' && state !== 'suspended') summary.finishedAt = new Date(time)
+  else if (!isUnfinished(state)) summary.finishedAt = new Date(time)
   if (error) summary.error = error
   return summary
 }

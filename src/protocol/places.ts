@@ -43,6 +43,14 @@ export function isPlaced(state: JobState): state is PlacedState {
 
 export const PLACED_STATES: PlacedState[] = JOB_STATES.filter(isPlaced)
 
+type UnfinishedState = Exclude<PlacedState, 'dead'> | 'running'
+
+export function isUnfinished(state: JobState): state is UnfinishedState {
+  return state !== 'dead' && PLACES_OF[state] !== 'history'
+}
+
+export const UNFINISHED_STATES: UnfinishedState[] = JOB_STATES.filter(isUnfinished)
+
 export const PLACES: (Place & { state: string })[] = Object.entries(PLACES_OF).flatMap(([state, places]) =>
   typeof places === 'string' ? [] : places.map((place) => ({ ...place, state })),
 )

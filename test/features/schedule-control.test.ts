@@ -298,3 +298,22 @@ test('a job that gives way joins the dead group of its error', async ({ rail }) 
   await hours(2)
   expect(await rail.admin.deadGroups(jobs)).toMatchObject([{ count: 2 }])
 })
+
+test.for<[string, (job: Job) => unknown]>([
+  ['postponed', (job) => job.postpone('30d')],
+  ['suspended', (job) => job.sleep('rest', '30d')],
+])('health names the %s job that stops a schedule, until that ends', async ([, run], { rail }) => {
+  const finding = async () => (await rail.admin.health()).findings.find(({ code }) => code === 'blocked-schedule')
+  await rail.schedule(jobs, 'it', { every: '1h', data: null })
+  const { seen, hours } = record(rail, run)
+  await hours(1)
+  expect([seen.length, await finding()]).toEqual([1, undefined])
+
+  await hours(2)
+  const [{ id, dueAt }] = seen
+  expect((await finding())!.message).toMatch(new RegExp(`schedule .it. has made no job for .* its job ${id} `))
+  expect((await rail.admin.stats(jobs)).blockedSchedule).toEqual({ name: 'it', jobId: id, since: dueAt })
+
+  await rail.cancel(jobs, { id })
+  expect(await finding()).toBeUndefined()
+})

@@ -197,6 +197,22 @@ tests:
               summary: 'A handler has put emails, or a group of it, on hold for longer than its alertAfter'
               description: '`ticketrail health` says for how long. If that is a mistake, `ticketrail resume` lifts it.'
 
+  - name: TicketrailScheduleBlocked
+    interval: 1m
+    input_series:
+      - series: 'ticketrail_finding{queue="emails", code="blocked-schedule", instance="a"}'
+        values: 0 0 1 0 0 1 1 1 1 1 1 0
+    alert_rule_test:
+      - { alertname: TicketrailScheduleBlocked, eval_time: 9m, exp_alerts: [] }
+      - { alertname: TicketrailScheduleBlocked, eval_time: 11m, exp_alerts: [] }
+      - alertname: TicketrailScheduleBlocked
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { queue: emails, code: blocked-schedule, severity: warning }
+            exp_annotations:
+              summary: 'A schedule of emails makes no jobs, since its last one has not ended'
+              description: '`ticketrail health` names the schedule and the job. Let that job end, or cancel it.'
+
   - name: TicketrailStuckHandler
     interval: 1m
     input_series:

@@ -30,6 +30,7 @@ const KINDS: Record<FindingCode, Kind> = {
   memory: { label: 'Filling the server', tone: 'bad', next: ['See memory', () => '/memory'] },
   outbox: { label: 'Outbox', tone: 'bad', next: ['See outboxes', () => '/outboxes'] },
   unaccounted: { label: 'Unaccounted', tone: 'bad' },
+  'blocked-schedule': { label: 'Schedule blocked', tone: 'warn', next: ['See schedules', () => '/schedules'] },
   'stuck-handler': { label: 'Stuck handler', tone: 'warn', next: ['See workers', () => '/workers'] },
   'dead-letters': { label: 'Dead letters', tone: 'warn', next: ['See dead jobs', (queue) => queuePath(queue, 'dead')] },
   server: { label: 'Server', tone: 'warn' },

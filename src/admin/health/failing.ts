@@ -6,7 +6,7 @@ import { formatDuration, MINUTE, SECOND } from '../../model/duration.ts'
 import { failureKind } from '../../model/error-kind.ts'
 import { readFailures } from '../../store/operating.ts'
 import type { Store } from '../../store/store.ts'
-import type { QueueStats } from '../stats.ts'
+import { countUnfinished, type QueueStats } from '../stats.ts'
 import { quoted } from './quoted.ts'
 
 type Failure = Awaited<ReturnType<typeof readFailures>>[number]
@@ -56,7 +56,7 @@ export async function failing(stats: QueueStats, store: Store): Promise<string |
   const completionsSince = (failure: Failure): number => Math.max(0, now.completedBefore - failure.completedBefore)
   const quietMs = Math.max(0, now.at - last.at)
   // With no job left that could have failed, there may be no more attempts to wait for.
-  const isSettled = stats.waiting + stats.delayed + stats.suspended + stats.running + stats.stranded + stats.dead === 0
+  const isSettled = countUnfinished(stats) + stats.dead === 0
   if (isSettled && (completionsSince(last) >= FAILURES_TO_START || quietMs >= QUIET)) return undefined
 
   const { error, count } = commonest(failures)

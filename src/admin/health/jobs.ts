@@ -6,7 +6,7 @@ import { errorText } from '../../model/error-text.ts'
 import type { Store } from '../../store/store.ts'
 import { countFamilies } from '../../store/workflows.ts'
 import { readDeadGroups } from '../dead-groups.ts'
-import type { QueueStats } from '../stats.ts'
+import { countUnfinished, type QueueStats } from '../stats.ts'
 import { quoted } from './quoted.ts'
 
 export function stranded(stats: QueueStats): string | undefined {
@@ -30,7 +30,7 @@ export async function noWorker(stats: QueueStats, store: Store): Promise<string 
   if (stats.paused) return undefined
   if (stats.workers > stats.pausedWorkers) return stats.tooNew && tooNew(stats.tooNew, stats.pausedWorkers > 0)
   const due = stats.waiting + stats.stranded
-  const families = due + stats.delayed + stats.suspended > 0 ? await countFamilies(store, stats.name) : 0
+  const families = countUnfinished(stats) > stats.running ? await countFamilies(store, stats.name) : 0
   const needs = [
     due > 0 && `${plural(due, 'job')} to run`,
     stats.overdueTickMs > 0 && `a schedule that is ${formatDuration(stats.overdueTickMs)} overdue`,
@@ -40,6 +40,15 @@ export async function noWorker(stats: QueueStats, store: Store): Promise<string 
   if (stats.workers > 0)
     return `Every worker of this queue is paused, and it has ${needs.join(' and ')}. Call worker.resume(), or start another worker.`
   return `No worker serves this queue, which has ${needs.join(' and ')}. Start a worker that has its handler.`
+}
+
+export function blockedSchedule({ blockedSchedule: blocked, at, policy }: QueueStats): string | undefined {
+  const ms = blocked ? at.getTime() - blocked.since.getTime() : 0
+  if (!blocked || ms <= policy.alertAfter) return undefined
+  return (
+    `The schedule ${quoted(blocked.name)} has made no job for ${formatDuration(ms)}, since its job ${blocked.jobId} ` +
+    `is waiting to go on. Let that job end or cancel it, or give the schedule overlap: 'allow'.`
+  )
 }
 
 export async function deadLetters({ name, dead }: QueueStats, store: Store): Promise<string | undefined> {

@@ -54,6 +54,7 @@ export interface Tallies extends Record<PlacedState, number> {
   history: number
   unaccounted: number
   overdueTickMs: number
+  blockedSchedule?: { name: string; jobId: string; since: number }
 }
 
 export const statsReply = layout({ tallies: json<Tallies>(), policy: optional(json<StoredPolicy>()) })

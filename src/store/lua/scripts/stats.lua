@@ -42,6 +42,7 @@ local tallies = {
   setAside = state.hasNewer and require('jobs.versions').count(),
   history = books.kept,
   unaccounted = books.unaccounted,
+  blockedSchedule = state.blockedSchedule and require('jobs.overlap').blocked(),
   overdueTickMs = math.max(0, math.floor((call.now - (state.nextTick or call.now)) / 1000)),
 }
 for name, count in pairs(books.counts) do

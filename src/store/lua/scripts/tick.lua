@@ -9,6 +9,7 @@ local died = {}
 local function apply(name, schedule, plan)
   if plan.blocked then
     local job = require('jobs.overlap').obstacle(schedule, died)
+    if job then require('jobs.overlap').noteBlocked(name, job) end
     if not job then
       plan.fire, plan.skipped = plan.blocked, plan.skipped - 1
     elseif schedules.waitsFor(schedule, job) then
@@ -43,6 +44,7 @@ if #ARGV == ARG.COUNT then
     if redis.call('HEXISTS', schedules.KEY, name) == 0 then schedules.delete(name) end
   end
 end
+if queue.state.blockedSchedule then queue.state.blockedSchedule = require('jobs.overlap').blocked() end
 if queue.state.rewindCursor then require('jobs.rewind').step() end
 -- The worker that ticks claims next.
 queue.hasNews = false

@@ -1,6 +1,7 @@
 -- What a schedule with `overlap: 'skip'` does about its unfinished job, when it wants to make another.
 
 local records = require('jobs.records')
+local state = require('core.queue').state
 local overlap = {}
 
 -- The error of a job that is doing nothing but wait for a retry.
@@ -23,6 +24,21 @@ function overlap.obstacle(schedule, died)
   require('jobs.places').remove(job)
   require('jobs.lifecycle').finish(job, 'dead', { error = error, signature = job.metadata.retrySignature })
   died[#died + 1] = { id = job.id, record = records.save(job), error = error }
+end
+
+-- Of the schedules that have missed a tick because their job is delayed or suspended, the one whose job is oldest.
+function overlap.blocked()
+  local noted = state.blockedSchedule
+  local schedule = noted and require('jobs.schedules').load(noted.name)
+  return schedule and schedule.activeJob == noted.jobId and not schedule.paused and noted or nil
+end
+
+-- `job` is the `obstacle` of a tick. One that waits or runs shows in the backlog, or ends by its timeout.
+function overlap.noteBlocked(name, job)
+  local found = job.stamp and require('jobs.places').find(job)
+  if not found or found.state == 'waiting' then return end
+  local oldest, since = overlap.blocked(), job.metadata.dueAt or math.floor(job.stamp / 1000)
+  if not oldest or since < oldest.since then state.blockedSchedule = { name = name, jobId = job.id, since = since } end
 end
 
 return overlap
