@@ -106,7 +106,7 @@ export const enqueueRules = {
   attempts: attemptsRule,
   backoff: backoffRule,
   timeout: check.duration(1),
-}
+} satisfies Record<keyof EnqueueOptions, unknown>
 
 function requireKey(given: { key?: string }, name: string, option: string): void {
   if (given.key === undefined) throw new RailError('INVALID_OPTION', `${name}.${option} needs a key. Add ${name}.key.`)
@@ -119,7 +119,8 @@ export function toSettings(
   policy: Policy,
 ): JobSettings | undefined {
   const { onDuplicate, replyTo, priority, delay, ...rest } = given
-  const settings: JobSettings = rest
+  // An option that `JobSettings` lacks does not compile.
+  const settings: JobSettings = rest satisfies Record<Exclude<keyof typeof rest, keyof JobSettings>, never>
   check.notBoth(given, name, 'delay', 'at')
   if (given.holdKey !== undefined) requireKey(given, name, 'holdKey')
   if (policy.delivery === 'at-most-once') refuseRetries(name, given.attempts)

@@ -1,5 +1,6 @@
 // An operator's verbs on a plain-list inbox.
 
+import { storedRejection } from '../protocol/calls/topics.ts'
 import * as scripts from './generated/scripts.ts'
 import type { Store } from './store.ts'
 
@@ -24,7 +25,10 @@ export async function readRejected(
   const key = `${store.keys.inbox(list)}rejected`
   const args = [key, before ? `(${before}` : '+', '-', 'COUNT', String(count)]
   const entries = await store.read<[Buffer, Buffer[]][]>(key, 'xrevrange', args, { asBytes: true })
-  return entries.map(([id, fields]) => ({ id: id.toString(), reason: fields[1]!.toString(), raw: fields[3]! }))
+  return entries.map(([id, fields]) => {
+    const { reason, item } = storedRejection.read(fields)
+    return { id: id.toString(), reason: reason.toString(), raw: item }
+  })
 }
 
 /** One bounded pass over the rejected items from the id `first` to `last`. Gives how many it took. */

@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { calls, expandModule, expandScript } from '../../scripts/lua/protocol.ts'
+import { policyRules } from '../../src/model/policy.ts'
 import { completesInBatch, ENQUEUE_INSTRUCTIONS, METADATA_FIELDS } from '../../src/protocol/metadata.ts'
 
 const { call: cancel } = calls.get('cancel')!
@@ -58,6 +59,12 @@ test('the scripts call no function that its module lacks', () => {
       .map(([call]) => `${file}: ${call}`)
   })
   expect(missing).toEqual([])
+})
+
+test('each option of a queue has a rule for merging', () => {
+  const { code } = LUA.find(({ file }) => file === 'lib/limits/merge.lua')!
+  const rules = /^merge\.workers = fields\(\{(.*?)^\}\)/ms.exec(code)![1]!
+  expect(Object.keys(policyRules).filter((option) => !rules.includes(`\n  ${option} = `))).toEqual([])
 })
 
 test('a field needs full settlement unless it is declared not to', () => {

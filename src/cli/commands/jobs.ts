@@ -3,6 +3,7 @@ import type { JobSummary } from '../../admin/views.ts'
 import { formatNumber } from '../../model/counts.ts'
 import { show } from '../../model/errors.ts'
 import type { JobState } from '../../model/states.ts'
+import { UNFINISHED_STATES } from '../../protocol/places.ts'
 import type { Rail } from '../../rail.ts'
 import { requireQueue, withRail } from '../connection.ts'
 import {
@@ -71,7 +72,7 @@ async function listJobs(rail: Rail, queue: string, flags: Flags): Promise<void> 
 
 async function pointToOtherStates(rail: Rail, queue: string): Promise<void> {
   const stats = await rail.admin.stats(queue)
-  const others = (['delayed', 'running', 'suspended', 'dead'] as const).filter((state) => stats[state] > 0)
+  const others = [...UNFINISHED_STATES, 'dead' as const].filter((state) => state !== 'waiting' && stats[state] > 0)
   note(...others.map((state) => `It has ${formatNumber(stats[state])} ${state}: add --state ${state}`))
 }
 

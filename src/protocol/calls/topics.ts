@@ -14,6 +14,9 @@ export interface Publication {
 
 export const newEvent = layout({ settings: optional(json<EventSettings>()), data: text })
 
+/** An event's entry in its stream, where each value follows its name. */
+export const storedEvent = layout({ dataName: text, data: text, traceName: optional(text), trace: optional(text) })
+
 /** Rest: each `newEvent`. */
 export const publish = call({ once: true, args: { keepEvents: number, keepMs: number }, reply: json<Publication>() })
 
@@ -53,6 +56,14 @@ export const topicSummary = layout({
 export const topicInfo = call({ reply: topicSummary })
 
 export const rejection = layout({ index: number, reason: text })
+
+/** A rejected item's entry in its stream, where each value follows its name. */
+export const storedRejection = layout({
+  reasonName: text,
+  reason: asIs<Buffer>(),
+  itemName: text,
+  item: asIs<Buffer>(),
+})
 
 export const inboxBatch = layout({
   /** The server's time. */

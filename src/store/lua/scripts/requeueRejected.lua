@@ -12,9 +12,10 @@ return require('core.once')(ARG.ticket, function()
     -- One at a time, since an item's size is known only once it has been read.
     local entry = redis.call('XRANGE', REJECTED, first, last, 'COUNT', 1)[1]
     if not entry then break end
-    local item = entry[2][4]
+    local id, fields = unpack(entry)
+    local item = fields[FIELD.storedRejection.item]
     if list ~= '' then redis.call('LPUSH', list, item) end
-    redis.call('XDEL', REJECTED, entry[1])
+    redis.call('XDEL', REJECTED, id)
     taken, bytes = taken + 1, bytes + #item
   end
   return tostring(taken)

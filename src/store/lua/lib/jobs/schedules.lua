@@ -75,7 +75,10 @@ function schedules.fire(name, schedule, id, tick)
   job.metadata.schedule, job.metadata.dueAt, job.metadata.readyAt = name, tick or call.ms, call.ms
   admission.add(job)
   schedule.activeJob, schedule.isByHand, schedule.recent = id, not tick or nil, schedule.recent or {}
-  table.insert(schedule.recent, 1, { id, tick or call.ms, not tick })
+  local recent = {}
+  recent[FIELD.recentJob.id], recent[FIELD.recentJob.dueAt] = id, tick or call.ms
+  recent[FIELD.recentJob.isByHand] = not tick
+  table.insert(schedule.recent, 1, recent)
   schedule.recent[KEPT_JOBS + 1] = nil
   if tick then
     schedule.lastTick, schedule.ticks, schedule.replaced = tick, (schedule.ticks or 0) + 1, nil

@@ -109,6 +109,7 @@ merge.workers = fields({
   alertAfter = lowest,
   attempts = highest,
   timeout = highest,
+  backoff = first,
   delivery = among(function(a, b)
     return a == 'at-most-once' and a or b
   end),

@@ -111,12 +111,12 @@ function feed.unreadEventOf(id)
   return isOurs and number > state.feed.read and feed.countUnread(number - 1, number) == 1 and eventId
 end
 
--- An event's fields are `data`, then `trace` if it has one.
 function feed.toRecord(event)
-  local id, fields = event[1], event[2]
+  local id, fields = unpack(event)
+  local trace = fields[FIELD.storedEvent.trace]
   return string.sub(id, 1, CONST.TIME_DIGITS)
-    .. (fields[4] and '000{"trace":' .. cjson.encode(fields[4]) .. '}\t' or '000\t')
-    .. fields[2]
+    .. (trace and '000{"trace":' .. cjson.encode(trace) .. '}\t' or '000\t')
+    .. fields[FIELD.storedEvent.data]
 end
 
 -- Returns the events, or else nothing and the server's refusal. A group that is missing has no events.
@@ -170,7 +170,8 @@ function feed.read(count, ids, found)
   local read = topic.numberOf(at.cursor)
   local passed = read - at.read
   counters.enqueued, at.read = counters.enqueued + passed, read
-  if at.gaps and require('topics.gaps').pass() or passed > #events then alignGroup() end
+  local hasPassedGap = at.gaps and require('topics.gaps').pass()
+  if hasPassedGap or passed > #events then alignGroup() end
   return published > at.read
 end
 
