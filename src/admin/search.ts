@@ -22,7 +22,11 @@ const MAY_BE_OWN = /\.(?:key|group|schedule|name|message|code)$/
 /** A text with one of these may span several values of a row, or the parts of one. */
 const PUNCTUATION = /[{}[\]()",:\\]/
 
+/** No page shows this part of a tagged value. */
+const TAG_OPENING = /\{"\$type":"\w+"(?:,"value":)?/g
 const TAG_OF_NO_DATE = /"\$type":(?!"Date")/
+
+const IN_WORD = /[\p{L}\p{N}_-]/u
 
 const MOST_NAMES = 10_000
 
@@ -102,7 +106,6 @@ function parseField(text: string): { path: string; value: string } | undefined {
 }
 
 export class Search {
-  readonly #given: string
   readonly #text: string
   readonly #field: { path: string; value: string; root: Place; mayBeOwn: boolean } | undefined
   /** An id, or a part of one, in its own case. */
@@ -117,7 +120,6 @@ export class Search {
     // A row's text may have been copied with the ellipsis that ends it.
     const text = given.trim().replace(/(?<=.)…$/, '') || given
     const field = parseField(text)
-    this.#given = text
     this.#text = fold(text)
     this.#maySpan = PUNCTUATION.test(text)
     this.#field = field && {
@@ -134,7 +136,7 @@ export class Search {
   /** Lets the server leave out most jobs that cannot match. */
   sieve(): Sieve {
     return {
-      words: this.#given.includes('$type') ? [] : wordsOf(this.#field?.value ?? this.#text),
+      words: wordsOf(this.#field?.value ?? this.#text),
       id: this.#id,
       field: this.#field && sieveField(this.#field),
     }
@@ -148,8 +150,8 @@ export class Search {
     const verdict = this.#field && this.#matchesField(job)
     if (verdict) return true
     const test = verdict === undefined ? this.#has : (label: string): boolean => fold(label) === this.#text
-    if ((key !== undefined && test(key)) || (group !== undefined && test(group)) || (error && test(errorText(error))))
-      return true
+    if ((key !== undefined && test(key)) || (group !== undefined && test(group))) return true
+    if (error && (verdict === undefined ? this.#has(errorText(error)) : this.#hasPhrase(errorText(error)))) return true
     // What has the form of a field must not match the end of another field's name, or the start of its value.
     if (this.#field) return verdict === undefined && someLeaf(data, this.#leafHas)
     return this.#isInData(data)
@@ -157,10 +159,20 @@ export class Search {
 
   #isInData(data: Tagged): boolean {
     const json = JSON.stringify(data)
-    if (this.#has(json)) return true
+    if (this.#has(json) && this.#has(json.replace(TAG_OPENING, ''))) return true
     if (json.includes('\\') && someLeaf(data, this.#leafHas)) return true
-    // Plain data has each name and value in its JSON just as a row shows it. So has a date, but for its brackets.
-    return (this.#maySpan || TAG_OF_NO_DATE.test(json)) && this.#has(preview(data, Infinity))
+    // Plain data has each name and value in its JSON just as a row shows it. So has a date, but for its brackets and kind.
+    const mayDiffer =
+      this.#maySpan || TAG_OF_NO_DATE.test(json) || ('date'.includes(this.#text) && json.includes('"$type":'))
+    return mayDiffer && this.#has(preview(data, Infinity))
+  }
+
+  /** Whether the text has the search as words of its own, and not as the end of a name or the start of a value. */
+  #hasPhrase(text: string): boolean {
+    const folded = fold(text)
+    for (let at = folded.indexOf(this.#text); at >= 0; at = folded.indexOf(this.#text, at + 1))
+      if (!IN_WORD.test(folded.charAt(at - 1)) && !IN_WORD.test(folded.charAt(at + this.#text.length))) return true
+    return false
   }
 
   /** Gives nothing if the job has no such field. A cause's fields count as the error's. */

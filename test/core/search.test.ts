@@ -3,7 +3,7 @@ import { defineQueue, defineTopic, PermanentError, type Rail } from '../../src/i
 import { tag } from '../../src/model/tag.ts'
 import { preview } from '../../src/model/tagged.ts'
 import { regroupDead } from '../../src/store/operating.ts'
-import { bury } from '../dashboard/board.ts'
+import { bury, openBoard } from '../dashboard/board.ts'
 import { reject } from '../monitoring/rejecting.ts'
 import { describe, expect, gate, test, until } from '../support/index.ts'
 import { completed, range } from '../support/jobs.ts'
@@ -126,6 +126,23 @@ describe('search', () => {
     expect((await rail.admin.count(jobs, selection)).count).toBe(1600)
     expect(await rail.admin.remove(jobs, selection)).toEqual({ removed: 1600 })
     expect((await rail.admin.count(jobs, { state: 'waiting', search: 'customer.id:420' })).count).toBe(800)
+  })
+
+  test('matches nothing of how a date is tagged, whether or not the server has sifted the jobs', async ({ rail }) => {
+    await add(
+      rail,
+      range(3000).map((n) => ({ tier: n < 400 ? 'high-value' : 'basic', when: new Date(n) })),
+    )
+    expect((await rail.admin.count(jobs, { state: 'waiting', search: 'value' })).count).toBe(400)
+    const { get } = await openBoard(rail, { redact: ['token'] })
+    for (const [search, count] of Object.entries({ value: 400, type: 0, when: 3000, Date: 3000, '1970-01-01': 3000 }))
+      expect((await get(`/api/queues/jobs/count?state=waiting&search=${search}`)).body.count, search).toBe(count)
+  })
+
+  test('finds words of an error that have the form of a field which the job has', async ({ rail }) => {
+    await bury(rail, 'jobs', [{ status: 'paid' }], () => 'Invalid input, name: Required, status: 503')
+    const found = await Promise.all(['name: Required', 'status: 503', 'status: 50'].map((text) => find(rail, text)))
+    expect(found.map(({ length }) => length)).toEqual([1, 1, 0])
   })
 
   test(`reads an error's code and causes, and not its stack`, async ({ rail }) => {
