@@ -1,7 +1,7 @@
 // The `redact` option: what it hides of one value or one text.
 
 import { decodeOrText } from '../admin/views.ts'
-import { when, type Rule } from '../model/check.ts'
+import { isRecord, when, type Rule } from '../model/check.ts'
 import { isOwnTagged, REDACTED, setField, tag } from '../model/tag.ts'
 import { branch, type Tag, type Tagged } from '../model/tagged.ts'
 import type { Secrets } from './secrets.ts'
@@ -27,13 +27,32 @@ export interface Censor {
   text(text: string, secrets: Secrets): string
 }
 
+const REPLY_TEXTS = ['key', 'group', 'result', 'error']
+
 /** Bounds on the field names that a censor remembers. */
 const [MOST_NAMES, LONGEST_NAME] = [1000, 100]
 
 export function toCensor(redact: Redact | undefined): Censor | undefined {
-  if (typeof redact === 'function') return byFunction(redact)
+  if (typeof redact === 'function') return hidingReplies(byFunction(redact))
   const names = redact?.filter((name) => name !== '') ?? []
-  return names.length > 0 ? byNames(names) : undefined
+  return names.length > 0 ? hidingReplies(byNames(names)) : undefined
+}
+
+/** A `Reply` is of another job, whose hidden values are not at hand. Its other fields may quote them. */
+function withoutReplyTexts(data: Tagged): Tagged {
+  if (!isRecord(data) || typeof data.ok !== 'boolean' || typeof data.id !== 'string') return data
+  const quoting = Object.keys(data).filter((field) => field !== 'id' && field !== 'ok')
+  if (!quoting.every((field) => REPLY_TEXTS.includes(field))) return data
+  return { id: data.id, ok: data.ok, ...Object.fromEntries(quoting.map((field) => [field, REDACTED])) }
+}
+
+function hidingReplies(censor: Censor): Censor {
+  const hide = (shown: Tagged, part: Part): Tagged => (part === 'data' ? withoutReplyTexts(shown) : shown)
+  return {
+    value: (value, context, secrets) => hide(censor.value(value, context, secrets), context.part),
+    stored: (encoded, context, secrets) => hide(censor.stored(encoded, context, secrets), context.part),
+    text: (text, secrets) => censor.text(text, secrets),
+  }
 }
 
 function byFunction(redact: Exclude<Redact, readonly string[]>): Censor {

@@ -5,6 +5,7 @@ import { listJobs } from '../admin/listing.ts'
 import { invalid } from '../model/check.ts'
 import { MINUTE } from '../model/duration.ts'
 import { JOB_STATES } from '../model/states.ts'
+import { REDACTED } from '../model/tag.ts'
 import type { Services } from './routes/route.ts'
 
 const REMEMBERED = 10_000
@@ -46,12 +47,15 @@ export class GroupNames {
 
   async #askJob(queue: string, group: string): Promise<string | undefined> {
     const { admin, store, views } = this.#services
+    let mayHaveJob = false
     for (const state of JOB_STATES) {
-      const [first] = (await listJobs(store, queue, { state, group, limit: 1, within: LOOK_MS })).jobs
-      const job = first && (await admin.getJob(queue, { id: first.id }))
+      const { jobs, cursor } = await listJobs(store, queue, { state, group, limit: 1, within: LOOK_MS })
+      const job = jobs[0] && (await admin.getJob(queue, { id: jobs[0].id }))
       if (job) return views.job(job).group
+      mayHaveJob ||= cursor !== undefined
     }
-    return undefined
+    // A job that there was no time to find may be hiding the name.
+    return mayHaveJob ? REDACTED : undefined
   }
 }
 

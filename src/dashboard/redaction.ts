@@ -77,6 +77,7 @@ export function redact(thing: unknown, censor: Censor | undefined, outermost: Sc
     if (censor && !scope.isWhole) {
       if (/errors?$/i.test(field)) return withoutMessage(value)
       if ((part && part !== 'data') || field === 'key' || field === 'group') return REDACTED
+      if (parent === 'blockedSchedule' && field === 'name') return REDACTED
     }
     if (part) return new Censored(censor ? censor.value(value, { queue: scope.queue, part }, secrets) : tag(value))
     if (typeof value === 'string') return censor && !OWN_TEXTS.has(field) ? censor.text(value, secrets) : value

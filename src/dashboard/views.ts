@@ -90,8 +90,10 @@ export class Views {
   finding(finding: Finding): Finding {
     if (!this.redacts) return finding
     const general = finding.queue !== undefined && WITHOUT_ERRORS[finding.code]
-    // Findings put users' text in double quotes.
-    return { ...finding, message: general || finding.message.replace(/"[^]*"/, REDACTED) }
+    // Findings put users' text in double quotes. Those of no queue may pass on a database's message, with any quotes in it.
+    const quotation = finding.queue === undefined ? /"[^]*"/ : /(?:shared limit )?"[^"]*"/g
+    const hide = (quoted: string): string => (quoted.startsWith('shared limit') ? quoted : REDACTED)
+    return { ...finding, message: general || finding.message.replace(quotation, hide) }
   }
 
   schedule(schedule: ScheduleInfo): ScheduleView {

@@ -1,11 +1,13 @@
 import { inspect } from 'node:util'
+import { quoted } from '../../src/admin/health/quoted.ts'
 import type { Redact } from '../../src/dashboard/index.ts'
 import { toCensor } from '../../src/dashboard/censor.ts'
 import { redact as redactThing } from '../../src/dashboard/redaction.ts'
+import { Views } from '../../src/dashboard/views.ts'
 import { defineLimit, defineQueue, typed } from '../../src/index.ts'
 import { reject } from '../monitoring/rejecting.ts'
 import { expect, test, until } from '../support/index.ts'
-import { completed } from '../support/jobs.ts'
+import { completed, numbered } from '../support/jobs.ts'
 import { bury, openBoard } from './board.ts'
 
 const SECRET = 'opensesame'
@@ -293,4 +295,41 @@ test('a function that hides megabytes still has their copies found, in little ti
     '{"data":"hidden","result":{"copy":"[redacted]","one":"[redacted]"},"error":{"message":"cannot read [redacted]"}}',
   )
   expect(process.cpuUsage(before).user / 1e6).toBeLessThan(5)
+})
+
+test('a reply shows nothing that its job may be hiding', async ({ rail }) => {
+  const [logins, outcomes] = [defineQueue<any>('logins', { attempts: 1 }), defineQueue('outcomes')]
+  await rail.enqueue(logins, { token: SECRET }, { replyTo: outcomes, key: `login-${SECRET}` })
+  rail.work(logins.handle(({ data }) => Promise.reject(new Error(`Refused ${data.token}`))))
+  await until(async () => (await rail.admin.stats(outcomes)).waiting === 1)
+  const { get } = await openBoard(rail, { redact: ['token'] })
+
+  const { text, body } = await get('/api/queues/outcomes/jobs?state=waiting')
+  expect([body.jobs.length, text.includes(SECRET)]).toEqual([1, false])
+  expect((await get(`/api/queues/outcomes/jobs/${body.jobs[0].id}`)).text).not.toContain(SECRET)
+  expect((await get(`/api/queues/outcomes/jobs?search=${SECRET}`)).body.jobs).toEqual([])
+})
+
+test(`a group's name is hidden when there is no time to find its job`, async ({ rail }) => {
+  const mails = defineQueue<any>('mails')
+  await rail.enqueueMany(mails, numbered(30_000, { delay: '1d' }))
+  await rail.enqueue(mails, { token: SECRET }, { group: SECRET, delay: '2d' })
+  await rail.admin.pause(mails, { group: SECRET })
+  const { get } = await openBoard(rail, { redact: ['token'] })
+  for (const path of ['/api/queues/mails/groups', '/api/limits']) expect((await get(path)).text).not.toContain(SECRET)
+})
+
+test(`a queue's stats hide the name of a blocked schedule`, () => {
+  const stats = { name: 'digests', blockedSchedule: { name: SECRET, jobId: 'abc' } }
+  expect(new Views(['token']).answer(stats, 'digests', undefined)).toEqual({
+    name: 'digests',
+    blockedSchedule: { name: '[redacted]', jobId: 'abc' },
+  })
+})
+
+test(`a finding loses each of users' texts, and nothing between them`, () => {
+  const message = `The group ${quoted(`a" ${SECRET}`)} has 30. The shared limit "crm" is paused, as is ${quoted(SECRET)}.`
+  expect(new Views(['token']).finding({ queue: 'syncs', code: 'behind', message }).message).toBe(
+    'The group [redacted] has 30. The shared limit "crm" is paused, as is [redacted].',
+  )
 })
