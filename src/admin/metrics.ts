@@ -92,12 +92,14 @@ function inboxFamily({ inboxes }: Survey): Family {
 
 function outboxFamilies({ outboxes }: Survey): Family[] {
   const rows = outboxes.flatMap(({ name: outbox, id, ...counts }) =>
-    (['pending', 'rejected'] as const).map((state) => ({ labels: { outbox, id, state }, value: counts[state] })),
+    (['pending', 'rejected'] as const).flatMap((state) => {
+      const value = counts[state]
+      return value === undefined ? [] : { labels: { outbox, id, state }, value }
+    }),
   )
-  const ages = outboxes.map(({ name: outbox, id, oldestPendingMs }) => ({
-    labels: { outbox, id },
-    value: oldestPendingMs / SECOND,
-  }))
+  const ages = outboxes.flatMap(({ name: outbox, id, oldestPendingMs }) =>
+    oldestPendingMs === undefined ? [] : { labels: { outbox, id }, value: oldestPendingMs / SECOND },
+  )
   return [
     family('gauge', 'outbox_rows', 'Rows of an outbox that are not jobs yet, or were set aside.', rows),
     family('gauge', 'outbox_oldest_pending_seconds', 'How long the oldest row of an outbox has waited.', ages),

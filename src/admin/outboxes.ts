@@ -11,11 +11,11 @@ export interface OutboxInfo {
   id: string
   /** `database.schema.table`. */
   name: string
-  /** Committed rows that are not jobs yet. */
-  pending: number
+  /** Committed rows that are not jobs yet. This and the next two are missing until a relay has read the table. */
+  pending: number | undefined
   /** Rows that can never become jobs, and were set aside. */
-  rejected: number
-  oldestPendingMs: number
+  rejected: number | undefined
+  oldestPendingMs: number | undefined
   /** Whether a relay is at work on it. */
   hasRelay: boolean
   /** How long ago a relay read these numbers. */
@@ -30,9 +30,9 @@ export async function listOutboxes(store: Store): Promise<OutboxInfo[]> {
   const outboxes = entries.map(({ id, entry: { name, reading, readAt, heldUntil, alertAfter, problem } }) => ({
     id,
     name,
-    pending: reading?.pending ?? 0,
-    rejected: reading?.rejected ?? 0,
-    oldestPendingMs: reading?.pending ? reading.oldestPendingMs + now - readAt : 0,
+    pending: reading?.pending,
+    rejected: reading?.rejected,
+    oldestPendingMs: reading && (reading.pending > 0 ? reading.oldestPendingMs + now - readAt : 0),
     hasRelay: heldUntil > now,
     readAgoMs: now - readAt,
     alertAfterMs: alertAfter,
@@ -43,7 +43,8 @@ export async function listOutboxes(store: Store): Promise<OutboxInfo[]> {
 
 const inSeconds = (ms: number): string => formatDuration(Math.ceil(ms / 1000) * 1000)
 
-function notDraining({ id, name, pending, oldestPendingMs, readAgoMs, alertAfterMs, problem }: OutboxInfo): string[] {
+function notDraining(outbox: OutboxInfo): string[] {
+  const { id, name, pending = 0, oldestPendingMs = 0, readAgoMs, alertAfterMs, problem } = outbox
   if (readAgoMs > alertAfterMs) {
     const remedy = `Start a process that calls rail.relay. If the outbox is no longer used, call admin.forgetOutbox('${id}').`
     const cause = problem ? `The last one said: ${problem} ` : ''
@@ -54,7 +55,7 @@ function notDraining({ id, name, pending, oldestPendingMs, readAgoMs, alertAfter
   return [`The outbox ${show(name)} has ${backlog}. ${problem ?? 'Its relay is working through them.'}`]
 }
 
-function setAside({ name, rejected }: OutboxInfo): string[] {
+function setAside({ name, rejected = 0 }: OutboxInfo): string[] {
   const remedy = 'outbox.rejected() gives the reasons. Then call outbox.retryRejected or outbox.removeRejected.'
   return rejected > 0 ? [`The outbox ${show(name)} has set aside ${plural(rejected, 'row')}. ${remedy}`] : []
 }

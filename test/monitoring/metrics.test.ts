@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
 import { defineQueue, defineTopic, PermanentError } from '../../src/index.ts'
+import { leaseOutbox } from '../../src/store/outboxes.ts'
 import { expect, test, until } from '../support/index.ts'
 import { numbered } from '../support/jobs.ts'
 
@@ -100,4 +101,11 @@ test('the rules, the Grafana dashboard and the manual name what is really export
   const rules = queries.map((query, at) => ({ record: `panel${at}`, expr: query.replaceAll('$__rate_interval', '1m') }))
   writeFileSync(join(folder, 'panels.yml'), JSON.stringify({ groups: [{ name: 'panels', rules }] }))
   expectPromtoolToPass(['check', 'rules', join(folder, 'panels.yml')])
+})
+
+test('an outbox whose table has never been read has no counts, and no series', async ({ rail }) => {
+  const report = { name: 'shop.public.outbox', alertAfter: 60_000, problem: 'The table cannot be read.' }
+  await leaseOutbox(rail.store, { id: 'one', relay: 'r', lease: 0, report })
+  expect(await rail.admin.outboxes()).toMatchObject([{ pending: undefined, rejected: undefined }])
+  expect(await rail.admin.metrics()).not.toMatch(/^ticketrail_outbox_/m)
 })

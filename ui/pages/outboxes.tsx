@@ -14,7 +14,11 @@ const EXAMPLE = `const outbox = postgresOutbox(pool)
 rail.relay(outbox)`
 
 /** Only a relay can reach the database, so without one the numbers are not known. */
-const isKnown = ({ readAgoMs, alertAfterMs, hasRelay }: OutboxInfo): boolean => hasRelay && readAgoMs <= alertAfterMs
+function isKnown(
+  outbox: OutboxInfo,
+): outbox is OutboxInfo & Record<'pending' | 'rejected' | 'oldestPendingMs', number> {
+  return outbox.hasRelay && outbox.readAgoMs <= outbox.alertAfterMs && outbox.pending !== undefined
+}
 
 function condition(outbox: OutboxInfo): { tone: Tone; label: string } {
   if (!outbox.hasRelay) return { tone: 'bad', label: 'No relay' }
@@ -86,7 +90,7 @@ export function OutboxesPage(): VNode {
                     title: 'Set aside',
                     kind: 'number',
                     cell: (outbox) =>
-                      isKnown(outbox) || outbox.rejected > 0 ? <Count of={outbox.rejected} bad /> : unknown,
+                      isKnown(outbox) || outbox.rejected ? <Count of={outbox.rejected ?? 0} bad /> : unknown,
                   },
                   {
                     title: 'Last read',
