@@ -30,7 +30,9 @@ export interface ProcessOptions extends HandlerOptions {
 }
 
 /** What a batch handler may give: nothing, or an entry for each job in order, where an `Error` fails that job alone. */
-export type BatchResults<Result> = unknown extends Result ? unknown : readonly (Result | Error | Postponed)[]
+export type BatchResults<Result> = unknown extends Result
+  ? unknown
+  : readonly (Result | Error | Postponed | PromiseLike<Result | Postponed>)[] | Postponed
 
 export interface BatchSettings {
   readonly run: (jobs: Job[]) => unknown

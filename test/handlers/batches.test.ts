@@ -123,6 +123,18 @@ describe('gathering', () => {
 })
 
 describe('outcomes', () => {
+  test.for<[string, (batch: any[]) => unknown]>([
+    [`one job's postponement`, ([first]) => first.postpone(1, { hold: 'queue' })],
+    ['a short array with a postponement', ([first]) => [first.postpone(1)]],
+    ['an error', () => new Error('down')],
+  ])('a handler that returns %s has done no job', async ([, giveUp], { rail }) => {
+    await rail.enqueueMany(jobs, numbered(5))
+    const { calls, handler } = noting(jobs, {}, (batch) => (calls.length === 1 ? giveUp(batch) : undefined))
+    rail.work(handler)
+    await completed(rail, jobs, 5)
+    expect(sorted(calls.slice(1).flat())).toEqual(range(5))
+  })
+
   test('a promise in the array is awaited, and decides its job alone', async ({ rail }) => {
     const once = defineQueue('jobs', { attempts: 1 })
     const held = gate()

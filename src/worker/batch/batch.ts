@@ -8,6 +8,7 @@ import { execute, type ExecutorOwner, isBare, readData, RefusedResult, returned,
 import type { Launcher } from '../run/executor.ts'
 import type { Run } from '../run/run.ts'
 import { isResultWanted } from '../run/verdict.ts'
+import { POSTPONED } from '../workflow/postponing.ts'
 import { type FailedCall, shareFailure } from './splitting.ts'
 
 /** A middleware may let only a few jobs through at a time. After this long, the call goes without the others. */
@@ -69,6 +70,18 @@ function isPromise(value: unknown): boolean {
 /** As `jobs.map(async (job) => …)` gives them: a job's work is not done until its promise has settled. */
 function settleEach(results: unknown[]): Promise<unknown[]> {
   return Promise.all(results.map((result) => Promise.resolve(result).catch(toError)))
+}
+
+/** A handler that returns one job's postponement has not done the others either. A group's hold stays with that group. */
+function postponeAll(seats: Seat<Run>[]): void {
+  const first = seats.find(({ run }) => run.postponed)?.run
+  if (!first?.postponed) return
+  const { hold } = first.postponed
+  for (const { run } of seats)
+    run.postponed ??= {
+      ...first.postponed,
+      hold: hold === 'queue' || run.job.group === first.job.group ? hold : undefined,
+    }
 }
 
 function lengthError(results: unknown[], jobs: number): RailError {
@@ -203,10 +216,12 @@ export class Batch<R extends Run> implements ExecutorOwner<R> {
   }
 
   #deliver(seats: Seat<R>[], results: unknown): void {
+    if (isError(results)) throw results
+    if (results === POSTPONED) postponeAll(seats)
     if (!Array.isArray(results)) for (const seat of seats) seat.resolve(undefined)
     else if (results.length === seats.length)
       seats.forEach((seat, at) => (isError(results[at]) ? seat.reject(results[at]) : seat.resolve(results[at])))
-    else if (results.some(isError)) throw lengthError(results, seats.length)
+    else if (results.some((result) => isError(result) || result === POSTPONED)) throw lengthError(results, seats.length)
     else {
       // The work is done, and the array may be only what the handler's last statement gave.
       const refused = new RefusedResult(lengthError(results, seats.length))
