@@ -21,11 +21,8 @@ export const loggerRule: Rule<Logger> = when((value) => {
 /** The logger that the library writes to. Whatever the user's does, it cannot stop a worker. */
 export function guardLogger(logger: Logger = console): Logger {
   const write = (level: keyof Logger) => (message: string) => {
-    try {
-      logger[level](`ticketrail: ${printable(message)}`)
-    } catch {
-      // There is nowhere left to report it.
-    }
+    // If it throws or rejects, there is nowhere left to report that.
+    new Promise((resolve) => resolve(logger[level](`ticketrail: ${printable(message)}`))).catch(() => {})
   }
   return { warn: write('warn'), error: write('error') }
 }

@@ -77,3 +77,15 @@ test('a backoff function that throws is reported, and the job is retried', async
   expect((await untilTotal(rail, queue, 'failedAttempts', 1)).dead).toBe(0)
   expect(logs.join()).toContain(`The result of backoff is 'soon'`)
 })
+
+test('a logger that rejects ends no process', async ({ openRail }) => {
+  let calls = 0
+  const reject = () => (calls++, Promise.reject(new Error('The log is down.')))
+  const rail = openRail({ logger: { warn: reject, error: reject } })
+  const once = defineQueue('once', { attempts: 1 })
+  await rail.enqueue(once, null)
+  rail.work(once.handle(() => Promise.reject(new Error('no'))))
+  // Vitest fails the run on an unhandled rejection.
+  await until(() => calls > 0)
+  expect((await rail.admin.stats(once)).dead).toBe(1)
+})
