@@ -30,6 +30,8 @@ export const DEAD_AT_BLAME = 6
 export const LINGER_MS: number = 30 * SECOND
 /** A receipt outlasts its call's deadline by this much, since a copy of the call may still be on its way. */
 export const RECEIPT_MS: number = 10 * MINUTE
+/** For this long, a process that has taken a queue's notes has them to itself. */
+export const RELAY_LEASE_MS: number = 2 * SECOND
 /** A suspended job with no time to wake is scored this much after its suspension: later than any date that it may have. */
 export const NEVER = 8e15
 /** What the jobs of a history entry have beside their records, and so what must be deleted with them. */

@@ -241,3 +241,24 @@ test('wrong arguments are refused at once', ({ rail, list }) => {
   expect(() => rail.inbox(list, {})).toThrow(/a queue for each type/)
   expect(() => rail.inbox(list, { email: 'emails' as any })).toThrow(/routes\.email/)
 })
+
+test('a batch that was taken while the clock ran fast goes to another process', async ({
+  rail,
+  openRail,
+  redis,
+  list,
+}) => {
+  const narrow = defineQueue<any>('emails', { maxWaiting: 1 })
+  await rail.enqueue(narrow, {})
+  await redis.lpush(list, ...items(1))
+  const fast = openRail()
+  fast.store.clockOffset = 3_600_000
+  const first = fast.inbox(list, { email: narrow })
+  await until(async () => (await redis.llen(list)) === 0)
+  await first.stop()
+
+  rail.inbox(list, { email: narrow })
+  collect(rail, narrow)
+
+  await completed(rail, narrow, 2)
+})

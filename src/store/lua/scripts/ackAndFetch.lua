@@ -107,9 +107,9 @@ if state.hasSuspects and not state.paused then notices.suspects = true end
 if state.repair then notices.repair = true end
 if queue.rateWindow then notices.rateWindow = queue.rateWindow end
 if state.hasNotes then
-  local leasedUntil = state.relayLease and state.relayLease.untilMs * 1000 or 0
-  if leasedUntil > call.now then
-    wakeAt = math.min(wakeAt or math.huge, leasedUntil)
+  local lease = state.relayLease
+  if lease and require('core.isLeased')(lease.untilMs, CONST.RELAY_LEASE_MS) then
+    wakeAt = math.min(wakeAt or math.huge, lease.untilMs * 1000)
   else
     notices.notes = true
   end

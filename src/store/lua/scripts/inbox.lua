@@ -32,7 +32,7 @@ if batch and batch.token == ARG.finishedToken then
 end
 if ARG.wantsBatch ~= '1' then return require('topics.readers').forget(caller) end
 require('topics.readers').note(caller)
-if batch and batch.owner ~= caller and batch.heldUntil > call.ms then return reply('', {}) end
+if batch and batch.owner ~= caller and require('core.isLeased')(batch.heldUntil, HOLD) then return reply('', {}) end
 
 local items = redis.call('LRANGE', PROCESSING, 0, (batch and batch.count or MAX_ITEMS) - 1)
 if not batch then

@@ -6,7 +6,8 @@ local call = require('core.call')
 local OUTBOXES = call.base .. 'outboxes'
 local stored = redis.call('HGET', OUTBOXES, ARG.id)
 local last = stored and cjson.decode(stored) or { heldUntil = 0, readAt = call.ms }
-if last.relay ~= ARG.relay and last.heldUntil > call.ms then return false end
+local isOthers = stored and last.relay ~= ARG.relay
+if isOthers and require('core.isLeased')(last.heldUntil, last.heldUntil - last.seenAt) then return false end
 
 local entry = cjson.decode(ARG.report)
 entry.relay, entry.heldUntil, entry.seenAt = ARG.relay, call.ms + ARG.lease, call.ms

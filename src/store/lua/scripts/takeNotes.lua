@@ -5,11 +5,14 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local state, NOTES = queue.state, call.base .. 'notes'
-local MAX_BYTES, LEASE = 128 * 1024, 2000
+local MAX_BYTES = 128 * 1024
 
 if #ARGV > ARG.COUNT then redis.call('HDEL', NOTES, unpack(ARGV, ARG.COUNT + 1)) end
 local lease = state.relayLease
-if not state.hasNotes or lease and lease.relayer ~= ARG.relayer and lease.untilMs > call.ms then return {} end
+local isOthers = lease
+  and lease.relayer ~= ARG.relayer
+  and require('core.isLeased')(lease.untilMs, CONST.RELAY_LEASE_MS)
+if isOthers or not state.hasNotes then return {} end
 
 local ids, found, bytes = redis.call('HRANDFIELD', NOTES, 100), {}, 0
 for _, id in ipairs(ARG.isLast == '' and ids or {}) do
@@ -18,7 +21,7 @@ for _, id in ipairs(ARG.isLast == '' and ids or {}) do
   if bytes > MAX_BYTES then break end
 end
 state.hasNotes = #ids > 0 or nil
-state.relayLease = #found > 0 and { relayer = ARG.relayer, untilMs = call.ms + LEASE } or nil
+state.relayLease = #found > 0 and { relayer = ARG.relayer, untilMs = call.ms + CONST.RELAY_LEASE_MS } or nil
 queue.hasNews = state.hasNotes and #found == 0
 queue.save()
 return found
