@@ -192,6 +192,28 @@ test('the steps and waits after a step that has postponed its job are left for t
   expect(seen).toEqual(['done'])
 })
 
+test('a slow step is recorded though a later step of another branch postpones the job, in every run', async ({
+  rail,
+}) => {
+  const [charges, calls] = [new Map<unknown, number>(), new Map<unknown, number>()]
+  const count = (counts: Map<unknown, number>, { data }: Job) => counts.set(data, (counts.get(data) ?? 0) + 1).get(data)
+  await rail.enqueueMany(jobs, numbered(30))
+  const handler = jobs.handle((job) => {
+    const held = gate()
+    const call = () => job.step('call', () => (count(calls, job) === 1 ? job.postpone(1) : 'done'))
+    return Promise.all([
+      job.step('charge', () => held.wait().then(() => count(charges, job))),
+      job
+        .step('lookup', () => {})
+        .then(call)
+        .then(() => held.open()),
+    ])
+  })
+  rail.work(handler, { concurrency: 1 })
+  await completed(rail, jobs, 30)
+  expect([...charges.values()]).toEqual(range(30).map(() => 1))
+})
+
 // A worker follows the work of steps exactly only in a handler's first runs.
 describe.for([0, 30])('after %i other runs of the handler', (earlier) => {
   async function runLast(rail: Rail, last: (job: Job) => unknown) {

@@ -3,8 +3,8 @@
 // V8 lists the async functions that await the running one in its stack trace, which costs nothing until it is asked
 // for. But that chain breaks at a timer, an event or any other callback. An AsyncLocalStorage follows those too, and
 // slows every promise of the process while it is on. So it is on only for the first runs of a handler, and for the
-// runs that follow one in which the handler has asked for a wait while a step was in flight. A wait that slips through
-// works, but keeps its run from suspending. If that run times out, its error says why.
+// runs that follow one in which the handler has asked for a wait or a later step while a step was in flight. A wait that
+// slips through works, but keeps its run from suspending. If that run times out, its error says why.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Handler } from '../../model/definitions.ts'
@@ -46,9 +46,11 @@ export class Nesting {
     this.#handler = handler
   }
 
-  /** It errs toward true. Read it only while a step is in flight. */
-  get mayBeInStep(): boolean {
-    return this.#isTracked ? this.#isInTrackedStep : !this.#isBesideSteps
+  /** Whether a step that begins now may be the work of another. It errs toward true. Call it only while a step is in flight. */
+  mayBeInStep(): boolean {
+    if (this.#isBesideSteps) return false
+    runsLeft.set(this.#handler, TRACKED_RUNS)
+    return !this.#isTracked || this.#isInTrackedStep
   }
 
   get #isInTrackedStep(): boolean {
@@ -58,11 +60,11 @@ export class Nesting {
 
   /** Calls the work of a step. */
   enter(work: () => unknown, mayBeNested: boolean): unknown {
-    if ((this.#isTracked ??= this.#takeTrackedRun())) return this.#track(work)
+    this.#isTracked ??= this.#takeTrackedRun()
     if (!this.#isBesideSteps && !mayBeNested) void RESOLVED.then(this.#onCallerPaused)
     this.#isBesideSteps = false
     try {
-      return work()
+      return this.#isTracked ? this.#track(work) : work()
     } finally {
       this.#isBesideSteps = !mayBeNested
     }

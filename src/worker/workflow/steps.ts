@@ -136,7 +136,7 @@ export class Steps {
     const owner = this.#owner
     const { journal } = owner
     const postponedBefore = this.#postponing?.calls ?? 0
-    const mayBeNested = this.inFlight > 0 && this.#nesting.mayBeInStep
+    const mayBeNested = this.inFlight > 0 && this.#nesting.mayBeInStep()
     let result: unknown
     this.inFlight++
     try {
