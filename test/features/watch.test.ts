@@ -16,6 +16,26 @@ function follow(updates: AsyncIterable<JobUpdate>) {
 }
 
 describe('watching one job', () => {
+  test.for([exports, forgetful])(
+    'ends with the last progress, though the messages were lost',
+    async (queue, { rail, openRail, startProxy }) => {
+      const proxy = await startProxy()
+      const held = gate()
+      rail.work(queue.handle(async (job) => (await job.progress(10), await held.wait(), await job.progress(100), 'ok')))
+      const { id } = await rail.enqueue(queue, 0)
+      const { seen, ended } = follow(openRail({ url: proxy.url }).watch(queue, { id }))
+      await until(() => seen.at(-1)?.progress === 10)
+
+      proxy.refuse()
+      proxy.cut()
+      held.open()
+      await completed(rail, queue, 1)
+      proxy.resume()
+
+      expect((await ended).at(-1)).toMatchObject({ state: 'completed', progress: 100 })
+    },
+  )
+
   test('gives its present state, each change, and then its result', async ({ rail, openRail }) => {
     const { id } = await rail.enqueue(exports, 0, { delay: '1h' })
     const watcher = openRail()
@@ -171,10 +191,19 @@ describe('watching a queue', () => {
 })
 
 describe('result', () => {
+  test('by a key finds no older job once the latest has been removed', async ({ rail }) => {
+    rail.work(exports.handle(() => 'old'))
+    await rail.enqueue(exports, 1, { key: 'k' })
+    await rail.result(exports, { key: 'k' })
+    const { id } = await rail.enqueue(exports, 2, { key: 'k', delay: '1h' })
+    await rail.admin.remove(exports, { id })
+    await expect(rail.result(exports, { key: 'k' })).rejects.toMatchObject({ code: 'NOT_FOUND' })
+  })
+
   test('tells a result that an older worker did not keep from one that is undefined', async ({ rail }) => {
     const older = rail.work(defineQueue('exports').handle(() => 'file.csv'))
     const first = await rail.enqueue(exports, 1)
-    const failure = { code: 'JOB_FAILED', message: expect.stringContaining('has no result schema') }
+    const failure = { code: 'JOB_FAILED', message: expect.stringContaining('with no result schema') }
     await expect(rail.result(exports, { id: first.id })).rejects.toMatchObject(failure)
     await expect(rail.result(exports, { id: first.id })).rejects.toMatchObject(failure)
     await older.stop()

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { test as base, expect } from 'vitest'
-import { defineQueue, defineTopic } from '../../src/index.ts'
+import { defineQueue, defineTopic, typed } from '../../src/index.ts'
 import { type TestRail, testRail } from '../../src/testing/index.ts'
 import { gate, until } from '../support/waiting.ts'
 
@@ -178,4 +178,19 @@ test('closing deletes the folder, though a handler hangs', async () => {
   await rail.close()
   expect(existsSync(rail.url)).toBe(false)
   await expect(rail.drain(fail)).rejects.toMatchObject({ code: 'CLOSED' })
+})
+
+test('a wait for a result outlasts days of the moved clock', async ({ rail }) => {
+  const reports = defineQueue('reports', { result: typed<string>() })
+  const { id } = await rail.enqueue(reports, null)
+  const result = rail.result(reports, { id }, { waitFor: '4s' })
+  // Watches start in their order, so the first has started once this one has.
+  for await (const _ of rail.watch(reports, { id })) break
+
+  await rail.drain(
+    reports.handle((job) => job.sleep('rest', '1h').then(() => 'done')),
+    { for: '3d' },
+  )
+
+  expect(await result).toBe('done')
 })

@@ -85,7 +85,7 @@ export class Watcher {
     }
     if (last && 'result' in last) return last.result
     if (last?.state === 'completed') {
-      const cause = 'It completed on a worker whose definition of the queue has no result schema'
+      const cause = 'Its worker kept none, as when that worker has an older definition with no result schema'
       const remedy = `Raise the queue's version along with such a change, so that new jobs wait for new workers`
       throw new RailError('JOB_FAILED', `Job ${last.id} of ${show(name)} gave no result. ${cause}. ${remedy}.`, {
         id: last.id,

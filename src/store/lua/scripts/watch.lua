@@ -17,8 +17,7 @@ end
 local function describe(job)
   local found = require('jobs.places').find(job)
   local state = job.metadata.state or found and found.state or stateWithoutPlace(job)
-  local progress = redis.call('HGET', details.key(job.id), 'progress')
-  local update = { id = job.id, state = state, progress = progress and string.match(progress, '\t(.*)') or nil }
+  local update = { id = job.id, state = state, progress = details.readProgress(job.id) }
   if state == 'completed' then
     local resultError = details.read(job, 'resultError')
     update.result, update.error = details.read(job, 'result') or nil, resultError and cjson.decode(resultError) or nil
@@ -43,7 +42,7 @@ local function apply(action, by, value)
     receipts.drop({ receipt })
     return watchers.set(value, ARG.process)
   elseif action == 'all' then
-    return watchers.set(watchers.EVERY_JOB, ARG.process, call.ms + QUEUE_LEASE_MS)
+    return watchers.set(watchers.EVERY_JOB, ARG.process, QUEUE_LEASE_MS)
   end
   local ending = action == 'renew' and receipts.answer(receipt) or ''
   if ending ~= '' then return ending end
@@ -51,7 +50,7 @@ local function apply(action, by, value)
   if update and not update.isLast then
     -- A dead job that was retried has an ending from before.
     if action == 'start' then receipts.drop({ watchers.receiptOf(update.id, ARG.process) }) end
-    watchers.set(update.id, ARG.process, call.ms + JOB_LEASE_MS)
+    watchers.set(update.id, ARG.process, JOB_LEASE_MS)
   end
   return update and cjson.encode(update)
 end

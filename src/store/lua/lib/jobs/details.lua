@@ -23,6 +23,10 @@ function details.read(job, field)
   return job.metadata.noteBytes and redis.call('HGET', details.key(job.id), field)
 end
 
+function details.readProgress(id)
+  return string.match(redis.call('HGET', details.key(id), 'progress') or '', '\t(.*)')
+end
+
 function details.erase(job, field)
   local key = details.key(job.id)
   job.metadata.noteBytes = (job.metadata.noteBytes or 0) - redis.call('HSTRLEN', key, field)

@@ -94,6 +94,8 @@ function retention.trim()
     end
     counters.kept, counters.keptBytes, gone = counters.kept - count, counters.keptBytes - entry.bytes, gone + 1
   end
+  -- A watched job's last update reads its details.
+  if #details > 0 and state.isWatched then require('watch.updates').flush() end
   -- The records go first: one that outlived its entry would be taken for that of a lost job, and run again.
   if #ids > 0 and state.hasLatest then require('jobs.latest').forget(ids) end
   if #details > 0 then require('jobs.errorTexts').deleteUsers(details) end

@@ -6,13 +6,13 @@ local watchers = require('watch.watchers')
 local LARGEST_RESULT, BATCH = 16384, 1000
 local updates, gathered = {}, {}
 
+-- A process that has missed this update may have missed the last progress too.
 local function keepEnding(update, processes)
+  update.progress = require('jobs.details').readProgress(update.id)
+  local json = cjson.encode(update)
+  update.progress = nil
   for process in pairs(processes) do
-    require('core.receipts').keep(
-      watchers.receiptOf(update.id, process),
-      call.ms + CONST.RECEIPT_MS,
-      cjson.encode(update)
-    )
+    require('core.receipts').keep(watchers.receiptOf(update.id, process), call.ms + CONST.RECEIPT_MS, json)
   end
   redis.call('HDEL', watchers.KEY, update.id)
 end

@@ -3,13 +3,15 @@
 
 local call = require('core.call')
 local WATCHED = call.base .. 'watched'
+-- Processes renew their watches by the real clock, even when a test has moved the other.
+local realMs = call.ms - CLOCK_OFFSET
 local watchers = { KEY = WATCHED, EVERY_JOB = CONST.EVERY_JOB }
 
 -- The processes in a field of `watched` whose time has not run out.
 function watchers.parse(packed)
   local processes = packed and cmsgpack.unpack(packed) or {}
   for process, untilMs in pairs(processes) do
-    if untilMs < call.ms then processes[process] = nil end
+    if untilMs < realMs then processes[process] = nil end
   end
   return processes
 end
@@ -19,10 +21,10 @@ local function write(id, processes)
   redis.call('HDEL', WATCHED, id)
 end
 
--- With no `untilMs`, the process stops watching.
-function watchers.set(id, process, untilMs)
+-- With no `leaseMs`, the process stops watching.
+function watchers.set(id, process, leaseMs)
   local processes = watchers.parse(redis.call('HGET', WATCHED, id))
-  processes[process] = untilMs
+  processes[process] = leaseMs and realMs + leaseMs
   write(id, processes)
 end
 
