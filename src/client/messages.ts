@@ -45,6 +45,10 @@ export class Messenger {
     )
     this.#latest.set(address, done)
     const answer = await sending
+    if (answer === 'unread') {
+      const problem = `No worker of ${show(queue)} has read that event yet, so it has no job to keep the message ${show(name)}`
+      throw new RailError('NOT_SENT', `${problem}. Send it again once the job has started.`)
+    }
     if (answer !== 'full') return answer === 'sent'
     const limit = `A job holds at most ${MAX_MESSAGES} messages that it has not received, of 8 MiB in all`
     throw new RailError('TOO_LARGE', `The job has no room for the message ${show(name)}. ${limit}. Send it later.`)

@@ -31,8 +31,8 @@ export interface WaitRecord {
   message?: string
   /** The family whose children have all been enqueued. */
   sent?: string
-  /** The job failed over this wait. If an operator retries the job, the children that did not complete run again. */
-  rerunsOnRetry?: true
+  /** The job failed over this wait. Once its `retries` reach this, the children that did not complete run again. */
+  rerunsOnRetry?: number
   /** The family that an operator's retry is replacing. */
   replaces?: string
 }

@@ -100,6 +100,8 @@ const FIELDS = {
   messageBytes: field<number>({ tellsOfPast: true }),
   /** How many of its families are open, if it has ever had one. */
   families: field<number>({ tellsOfPast: true }),
+  /** How often an operator has retried it since it first had children. */
+  retries: field<number>({ tellsOfPast: true }),
   /** A child's link to its parent, as `formatParent` writes it. */
   parent: field<string>({ completesInBatch: true, enqueuesInBatch: true }),
   /** The ordered groups at whose heads its ancestors wait for it. */

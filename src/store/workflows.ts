@@ -24,7 +24,7 @@ export function sendMessage(
   queue: string,
   [by, value]: ['id' | 'key', string],
   message: { name: string; key: string | undefined; isUnparsed: boolean; data: string },
-): Promise<'' | 'sent' | 'full'> {
+): Promise<'' | 'sent' | 'full' | 'unread'> {
   return changeJobs(store, queue, (base) => store.run(scripts.sendMessage, base, { by, value, ...message }))
 }
 

@@ -1,7 +1,8 @@
+import { setImmediate } from 'node:timers/promises'
 import { z } from 'zod'
 import { defineQueue, type Job, PermanentError, type Rail, typed } from '../../src/index.ts'
 import { expect, gate, test, until } from '../support/index.ts'
-import { completed, numbered, range, untilState, untilTotal } from '../support/jobs.ts'
+import { collect, completed, numbered, range, untilState, untilTotal } from '../support/jobs.ts'
 
 const parents = defineQueue('parents', { result: typed<any>(), backoff: 0 })
 const kids = defineQueue('kids', { schema: z.number(), attempts: 1 })
@@ -243,4 +244,67 @@ test('a parent that wakes early is not asked for its children again', async ({ r
   await untilState(rail, parents, id, 'suspended')
   rail.work(kids.handle(({ data }) => data))
   expect((await untilState(rail, parents, id, 'completed')).result).toEqual(range(3))
+})
+
+test('a retry goes on though the parent died before its children reached a queue that was never used', async ({
+  rail,
+}) => {
+  let second: any = 'not a number'
+  const id = await start(rail, (job) =>
+    Promise.all([job.child('a', kids, 1), job.child('b', kids, second)]).catch(() =>
+      Promise.reject(new PermanentError('no')),
+    ),
+  )
+  await untilState(rail, parents, id, 'dead')
+  second = 2
+  await rail.admin.retry(parents, { id })
+  await until(async () => (await rail.admin.stats(kids)).waiting === 2)
+  rail.work(kids.handle(({ data }) => data))
+  expect((await untilState(rail, parents, id, 'completed')).result).toEqual([1, 2])
+})
+
+test('a retry runs the failed child again, though its first attempt fails before the wait', async ({ rail }) => {
+  let [isBroken, failsEarly] = [true, false]
+  const id = await start(
+    rail,
+    (job) => (failsEarly && job.attempt === 1 ? Promise.reject(new Error('passing')) : job.child('row', kids, 1)),
+    (job) => (isBroken ? failOdd(job) : job.data),
+  )
+  await untilState(rail, parents, id, 'dead')
+  ;[isBroken, failsEarly] = [false, true]
+  await rail.admin.retry(parents, { id })
+  expect((await untilState(rail, parents, id, 'completed')).result).toBe(1)
+})
+
+test('replacing a parent that waits for a retry cancels its children', async ({ rail }) => {
+  const slow = defineQueue('parents', { backoff: '1h' })
+  const failOnceSent = () => untilTotal(rail, kids, 'enqueued', 1).then(() => Promise.reject(new Error('503')))
+  rail.work(
+    slow.handle(
+      (job) => job.data === 'old' && Promise.all([job.child('row', kids, 1), job.step('call', failOnceSent)]),
+    ),
+  )
+  const { id } = await rail.enqueue(slow, 'old', { key: 'k' })
+  await untilState(rail, slow, id, 'delayed')
+
+  await rail.enqueue(slow, 'new', { key: 'k', onDuplicate: 'replace' })
+
+  expect((await untilTotal(rail, kids, 'cancelled', 1)).waiting).toBe(0)
+})
+
+test('the children of several waits join an ordered group in the order of the calls', async ({ rail }) => {
+  const slowAtFirst = z.number().refine(async (n) => (n === 0 && (await setImmediate()), true))
+  const ordered = defineQueue('ordered', { schema: slowAtFirst, groups: { ordered: true } })
+  const group = 'acme'
+  await start(rail, (job) =>
+    Promise.all([
+      job.child('first', ordered, 0, { group }),
+      job.child('second', ordered, 1, { group }),
+      job.children('long', ordered, numbered(1100, { group }, 2)),
+      job.child('last', ordered, 1102, { group }),
+    ]),
+  )
+  const { seen } = collect(rail, ordered)
+  await completed(rail, parents, 1)
+  expect(seen).toEqual(range(1103))
 })

@@ -1,4 +1,4 @@
-import { defineMessage, defineQueue, type Job, typed } from '../../src/index.ts'
+import { defineMessage, defineQueue, defineTopic, type Job, typed } from '../../src/index.ts'
 import * as scripts from '../../src/store/generated/scripts.ts'
 import { look } from '../features/watching.ts'
 import { expect, gate, test, until } from '../support/index.ts'
@@ -163,4 +163,51 @@ test(`'replace' treats a suspended job as running, and keeps the messages of one
   await rail.send(parents, { key: 'k' }, go, 'late')
   await untilState(rail, parents, second.id, 'suspended')
   expect(ended).toEqual([['first', 'early', 'late']])
+})
+
+test(`a message that a replaced job had received can be sent again under its key`, async ({ rail }) => {
+  const slow = defineQueue('parents', { result: typed<any>(), backoff: '1h' })
+  const { id } = await rail.enqueue(slow, 'old', { key: 'k' })
+  const send = (text: string) => rail.send(slow, { id }, go, text, { key: text })
+  await Promise.all([send('taken'), send('kept')])
+  const handler = slow.handle(async (job) => {
+    const first = await job.receive('first', go)
+    if (job.data === 'old') throw new Error('503')
+    return [first, await job.receive('second', go)]
+  })
+  rail.work(handler)
+  await untilState(rail, slow, id, 'delayed')
+  await rail.enqueue(slow, 'new', { key: 'k', onDuplicate: 'replace' })
+
+  await Promise.all([send('kept'), send('taken')])
+
+  expect(await rail.result(slow, { id })).toEqual(['kept', 'taken'])
+})
+
+test(`a message to an event that no worker has read is refused, and not dropped`, async ({ rail }) => {
+  const orders = defineTopic('orders')
+  const billing = orders.subscription('billing', { from: 'start' })
+  await rail.subscribe(billing)
+  const { id } = await rail.publish(orders, 1)
+  await expect(rail.send(billing, { id }, go, 'early')).rejects.toMatchObject({ code: 'NOT_SENT' })
+})
+
+test('notes are delivered though a process took them while the clock ran fast', async ({ rail, openRail }) => {
+  const first = rail.work(parents.handle((job) => job.child('row', kids, 0)))
+  const { id } = await rail.enqueue(parents, 0)
+  await untilState(rail, parents, id, 'suspended')
+  await first.stop()
+  const fast = openRail()
+  fast.store.clockOffset = 3_600_000
+  const [child] = (await rail.admin.listJobs(kids, { state: 'waiting' })).jobs
+  await fast.store.run(scripts.cancel, fast.store.keys.queue('kids'), { by: 'id', value: child.id })
+  const taken = await fast.store.run(scripts.takeNotes, fast.store.keys.queue('kids'), {
+    relayer: 'gone',
+    isLast: false,
+  })
+  expect(taken).toHaveLength(1)
+
+  rail.work([parents.handle((job) => job.child('row', kids, 0)), kids.handle(() => {})])
+
+  await untilState(rail, parents, id, 'dead')
 })

@@ -57,7 +57,7 @@ export const readEndings = call({ reply: asIs<string[]>() })
 export const sendMessage = call({
   once: true,
   args: { by: oneOf<'id' | 'key'>(), value: text, name: text, key: optional(text), isUnparsed: flag, data: text },
-  reply: orRepairing(oneOf<'' | 'sent' | 'full'>()),
+  reply: orRepairing(oneOf<'' | 'sent' | 'full' | 'unread'>()),
 })
 
 /** A handler has gone on after its run had suspended. */

@@ -51,10 +51,14 @@ export class Children extends Wait {
   readonly #queue: Queue
   readonly #items: unknown[]
   readonly #onFailure: OnFailure
+  /** Made at the call, since families that share a call to the server are stored in the order of their tokens. */
+  readonly #firstToken = newId()
   /** The family as this run began it, until a reading of the facts has it. */
   #begun: { family: Family; at: number } | undefined
   #jobs: Promise<Outgoing<JobSettings>[]> | undefined
   #tryAgainAt: number | undefined
+  /** This run has begun the family, and expects to send all of it at once. */
+  #fitsOneCall = false
 
   constructor(
     context: WaitContext,
@@ -80,13 +84,28 @@ export class Children extends Wait {
     return this.#tryAgainAt
   }
 
+  get queueName(): string {
+    return this.#queue.name
+  }
+
+  /** Whether it has yet to send children of a group, whom those of a later wait would overtake. */
+  get mayBeOvertaken(): boolean {
+    if (!this.record || this.record.kind === 'supplied' || this.#fitsOneCall) return false
+    const { token, endedAt } = this.#family
+    const isUnsent = this.record.replaces === token || (this.record.sent !== token && endedAt === undefined)
+    const optionsOf = (item: unknown): unknown =>
+      this.kind === 'child' ? (item as { options: unknown }).options : item
+    return (
+      isUnsent && this.#items.map(optionsOf).some((options) => check.isRecord(options) && options.group !== undefined)
+    )
+  }
+
   override resume(stored: StoredWait): boolean {
     const hasAnswer = super.resume(stored)
     const { rerunsOnRetry, ...record } = stored.record
     if (record.kind === 'supplied') return true
     const { token, isAbandoned, completed, total } = this.#family
-    // Only an operator's retry brings a job that has failed back to its first attempt.
-    const isRetried = rerunsOnRetry && !this.context.run.stored.metadata.failed && completed < total
+    const isRetried = this.#retries >= (rerunsOnRetry ?? Infinity) && completed < total
     if (!isRetried && !isAbandoned) return hasAnswer
     this.record = { ...record, replaces: token }
     return false
@@ -119,7 +138,7 @@ export class Children extends Wait {
   /** What an operator's retry must know, if the job fails now. `order` is 0 while the wait is open. */
   rerunOnRetry(order: number): Detail[] {
     if (!this.record || this.record.kind === 'supplied' || this.#onFailure === 'collect') return []
-    return [waitDetail(this.name, { ...this.record, rerunsOnRetry: true }, order)]
+    return [waitDetail(this.name, { ...this.record, rerunsOnRetry: this.#retries + 1 }, order)]
   }
 
   override async answer(text: string): Promise<unknown> {
@@ -132,6 +151,10 @@ export class Children extends Wait {
       throw permanent(new RailError('JOB_FAILED', `${child} failed. ${name}: ${message}`, { id, cause: outcome.error }))
     })
     return this.kind === 'child' ? results[0] : results
+  }
+
+  get #retries(): number {
+    return this.context.run.stored.metadata.retries ?? 0
   }
 
   get #family(): Family {
@@ -150,9 +173,9 @@ export class Children extends Wait {
     return (this.#jobs ??= prepareChildren(this.context.run, this.#queue, this.#items, this.kind === 'child'))
   }
 
-  #plan(): FamilyPlan {
+  #plan(token: string): FamilyPlan {
     return {
-      token: newId(),
+      token,
       queue: this.#queue.name,
       home: this.context.run.handler.source.name,
       total: this.#items.length,
@@ -161,8 +184,10 @@ export class Children extends Wait {
   }
 
   async #open(): Promise<void> {
-    await this.#prepared()
-    const plan = this.#plan()
+    const jobs = await this.#prepared()
+    this.#fitsOneCall =
+      jobs.length <= BATCH_CHILDREN && jobs.reduce((sum, { data }) => sum + data.length, 0) < BATCH_BYTES
+    const plan = this.#plan(this.#firstToken)
     const at = await this.open({}, (number) => familyDetail(number, plan))
     this.#begun = { at, family: newFamily(plan, at) }
   }
@@ -170,7 +195,7 @@ export class Children extends Wait {
   async #reopen(): Promise<void> {
     const { journal } = this.context
     await this.#prepared()
-    await journal.write([waitDetail(this.name, this.record!), familyDetail(this.record!.number, this.#plan())])
+    await journal.write([waitDetail(this.name, this.record!), familyDetail(this.record!.number, this.#plan(newId()))])
     await journal.refresh()
   }
 
@@ -198,6 +223,7 @@ export class Children extends Wait {
       this.#jobs = this.#tryAgainAt = undefined
       this.hasUnwritten = true
     } else {
+      this.#fitsOneCall = false
       await journal.refresh()
       this.#tryAgainAt = journal.facts.now + TRY_AGAIN_AFTER
     }

@@ -91,8 +91,12 @@ export class Waits {
   prepare(isHandlerBusy: boolean): Promise<unknown> | undefined {
     this.#chooseReceivers(isHandlerBusy)
     const work: Promise<void>[] = []
+    const queuesInUse = new Set<string>()
     for (const asked of this.#open) {
-      const preparing = asked.wait.prepare()
+      const { wait } = asked
+      if (wait instanceof Children && queuesInUse.has(wait.queueName)) continue
+      if (wait instanceof Children && wait.mayBeOvertaken) queuesInUse.add(wait.queueName)
+      const preparing = wait.prepare()
       if (preparing) work.push(preparing.catch((error: unknown) => this.#refuse(asked, error)))
     }
     return work.length > 0 ? Promise.all(work) : undefined

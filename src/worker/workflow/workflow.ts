@@ -142,9 +142,7 @@ export class Workflow implements StepsOwner, WaitsOwner, TurnsOwner {
 
   /** The handler has thrown. The steps in flight must still be recorded, or the next attempt would repeat them. */
   async fail(thrown: unknown): Promise<void> {
-    // A run that is interrupted or postponed spends no attempt, so the next would pass for an operator's retry.
-    const spendsAttempt = !this.run.abortReason && !this.run.postponed
-    const reruns = (spendsAttempt && this.#waits?.toRerunOnRetry(thrown, (order) => this.#lastOrder > order)) || []
+    const reruns = this.#waits?.toRerunOnRetry(thrown, (order) => this.#lastOrder > order) ?? []
     this.close()
     await this.steps.finish()
     this.journal.flush([...reruns, ...this.steps.uncaughtFailures(thrown)])

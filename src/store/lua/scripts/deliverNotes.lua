@@ -7,8 +7,10 @@ local find = string.find
 local CLOSED_TOGETHER = 500
 local budget, whole = 500, {}
 
--- A queue that has been deleted has no parent to wake and no child to cancel.
-if queue.isNew and redis.call('EXISTS', require('core.call').base .. 'jobs') == 0 then
+-- A queue that has been deleted has no parent to wake and no child to cancel. But it may instead never have been used, and
+-- a parent that closes a family early must hear that no child was made.
+local isGone = queue.isNew and redis.call('EXISTS', require('core.call').base .. 'jobs') == 0
+if isGone and not find(table.concat(ARGV, '\n') .. '\n', '\tearly\n', 1, true) then
   return { [FIELD.notesDelivered.isUnfinished] = false, [FIELD.notesDelivered.hasNotes] = false }
 end
 queue.beginChange()

@@ -5,6 +5,8 @@
 return require('jobs.change')(ARG.ticket, function()
   local jobs = require('jobs.targets')(ARG.by, ARG.value)
   local job = jobs[2] and not jobs[2].metadata.state and jobs[2] or jobs[1]
+  local hasFeed = require('core.queue').state.feed and ARG.by == 'id'
+  if not job and hasFeed and require('topics.feed').unreadEventOf(ARG.value) then return 'unread' end
   if not job or job.metadata.state then return '' end
   if not require('jobs.places').find(job) then
     if not require('fetch.held').find(job.id) then return '' end

@@ -30,6 +30,7 @@ local function overwrite(old, from, job, due)
   local metadata = job.metadata
   joined[old.id] = nil
   local inbox = old.metadata.signals and require('workflows.messages').copy(old)
+  if (old.metadata.families or 0) > 0 then require('workflows.families').abandon(old) end
   records.delete(old)
   job.id, metadata.group, metadata.priority = old.id, old.metadata.group, old.metadata.priority
   require('jobs.sharing').add(job, old.metadata)

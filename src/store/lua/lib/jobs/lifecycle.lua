@@ -18,7 +18,7 @@ function lifecycle.finish(job, outcome, ending)
   end
   if metadata.group then require('limits.groups').unpin(job) end
   if metadata.key then require('jobs.keys').release(metadata.key, job.id, ending.lingers) end
-  if metadata.key and outcome ~= 'removed' then require('jobs.latest').note(job) end
+  if metadata.key then require('jobs.latest').note(job) end
   if metadata.schedule and not ending.lingers then require('jobs.schedules').jobEnded(job, outcome) end
   if metadata.waiters or metadata.replyTo then require('jobs.replies').send(job, outcome, ending) end
   if metadata.parent then require('workflows.children').onEnded(job, outcome, ending.forParent or ending) end
@@ -83,6 +83,7 @@ function lifecycle.revive(job)
   for _, name in ipairs(CONST.RESET_BY_RETRY) do
     job.metadata[name] = nil
   end
+  if job.metadata.families then job.metadata.retries = (job.metadata.retries or 0) + 1 end
   job.metadata.readyAt = call.ms
   records.save(job)
   require('jobs.placement').put(job)

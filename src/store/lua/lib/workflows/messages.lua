@@ -1,5 +1,5 @@
 -- The messages that a job has been sent and has not received. They are fields of its details: `message:<number>`, and
--- `sent:<hash>` for each key that has been used. The metadata counts them.
+-- `sent:<hash>`, with its message's number, for each key that has been used. The metadata counts them.
 
 local call = require('core.call')
 local details = require('jobs.details')
@@ -21,8 +21,9 @@ function messages.add(job, name, key, isUnparsed, data)
   local count, bytes = (metadata.messages or 0) + 1, (metadata.messageBytes or 0) + #text
   if count > CONST.MAX_MESSAGES or bytes > CONST.MAX_JOURNAL_BYTES then return false end
   metadata.messages, metadata.messageBytes = count, bytes
-  details.write(job, 'message:' .. (metadata.signals or 0) + 1, text)
-  if sent then details.write(job, sent, '1') end
+  local number = tostring((metadata.signals or 0) + 1)
+  details.write(job, 'message:' .. number, text)
+  if sent then details.write(job, sent, number) end
   require('workflows.suspension').signal(job, isAwaited(job, name))
   return true
 end
@@ -36,11 +37,13 @@ function messages.take(job, field)
   metadata.messageBytes = metadata.messages and metadata.messageBytes - bytes
 end
 
--- The messages of a job whose details are about to be deleted, for `restore`.
+-- The messages of a job whose details are about to be deleted, for `restore`. One that it has received is forgotten,
+-- and so may be sent again under its key.
 function messages.copy(job)
   local inbox = { metadata = job.metadata, fields = {} }
   for _, field in ipairs(redis.call('HKEYS', details.key(job.id))) do
-    if string.find(field, '^message:') or string.find(field, '^sent:') then
+    local isKey = string.find(field, '^sent:')
+    if string.find(field, '^message:') or isKey and details.read(job, 'message:' .. details.read(job, field)) then
       inbox.fields[field] = details.read(job, field)
     end
   end
