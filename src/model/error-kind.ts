@@ -83,10 +83,9 @@ const BEFORE_STATUS = new RegExp(
 const BEFORE_ID = new RegExp(String.raw`\b(?:id|found|exists?|number|line|row|${THING})\W{0,3}$`, 'i')
 /** A well-known status is one even where an id could stand, as in "failed to fetch user: 503" or "GET /orders 503". */
 const WELL_KNOWN_STATUS = /^(?:40[0-589]|41[03]|42[29]|50[0234])$/
-const BEFORE_WELL_KNOWN = new RegExp(
-  String.raw`(?:\b${THING}(?:: | \()|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) # |^(?!(?:${THING}|id|number|line|row) )\p{L}+ )$`,
-  'iu',
-)
+const BEFORE_WELL_KNOWN = new RegExp(String.raw`(?:\b${THING}(?:: | \()|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) # )$`, 'i')
+/** A first word may name a service, as in "Slack 503: try again". In a bare "Chunk 503", the number is an id. */
+const SERVICE = new RegExp(String.raw`^(?!(?:${THING}|id|number|line|row) )\p{L}+ $`, 'iu')
 const UNIT = /^ ?(?:ms|s|sec\w*|milli\w*|bytes?|rows?|items?|records?|results?|characters?)\b/i
 
 /** Whether a word with digits is a status or an error's code. Any other is an id, a count or a time. */
@@ -94,8 +93,10 @@ function isCode(word: string, before: string, after: string): boolean {
   const isPortOrPart = /[\d#][:-]$/.test(before)
   if (isPortOrPart || UNIT.test(after)) return false
   if (BEFORE_CODE.test(before)) return /^(?:[A-Z]{1,4}-?)?\d[\dA-Z.]{0,4}$/.test(word)
-  if (WELL_KNOWN_STATUS.test(word) && BEFORE_WELL_KNOWN.test(before) && /^(?:$|[:).,]| \(| [A-Z])/.test(after))
-    return true
+  if (WELL_KNOWN_STATUS.test(word)) {
+    if (BEFORE_WELL_KNOWN.test(before) && /^(?:$|[:).,]| \(| [A-Z])/.test(after)) return true
+    if (SERVICE.test(before) && /^(?::| \(| [A-Z])/.test(after)) return true
+  }
   if (!/^(?:30[1-8]|4[0-5]\d|5[0-5]\d)$/.test(word) || BEFORE_ID.test(before)) return false
   return BEFORE_STATUS.test(before) || (/^ \(?[A-Z]/.test(after) && tellsFailure(after.split(' ', 4).join(' ')))
 }

@@ -47,6 +47,7 @@ test.for([
   [`ENOENT: no such file or directory, open '/tmp/a.txt'`, `ENOENT: no such file or directory, open '/var/error.log'`],
   ['POST https://a.example.org/hooks/ab answered 503', 'POST https://b.example.org/x?y=z answered 503'],
   ['row 401 is wrong', 'row 404 is wrong'],
+  ['Chunk 17', 'Chunk 404', 'Chunk 503'],
 ])('one kind: %s', (messages) => {
   expect([...new Set(messages.map(errorKind))]).toHaveLength(1)
 })
