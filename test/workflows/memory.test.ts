@@ -33,14 +33,17 @@ test('a run that suspended is shown in full, also beside a failed one', async ({
 })
 
 test('a run that suspended goes when it is the oldest of too many', async ({ rail }) => {
-  const { id } = await rail.enqueue(jobs, 0)
+  const retried = defineQueue('retried', { attempts: 300, backoff: 0 })
+  const { id } = await rail.enqueue(retried, 0)
   let runs = 0
-  const handler = jobs.handle(async (job) => {
-    if (++runs > 1 && runs < 205) return job.postpone(0)
+  const handler = retried.handle(async (job) => {
+    // Each error differs, so that no two runs are stored as one.
+    if (++runs > 1 && runs < 205) throw new Error(`run ${runs}`)
     await job.receive('first', approval)
   })
   rail.work(handler)
-  await untilState(rail, jobs, id, 'suspended')
-  await rail.send(jobs, { id }, approval, true)
-  expect((await untilState(rail, jobs, id, 'completed')).runs).toHaveLength(201)
+  await untilState(rail, retried, id, 'suspended')
+  await rail.send(retried, { id }, approval, true)
+  const outcomes = (await untilState(rail, retried, id, 'completed')).runs.map(({ outcome }) => outcome)
+  expect(outcomes).toEqual([...Array(200).fill('failed'), 'completed'])
 })
