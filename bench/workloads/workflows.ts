@@ -11,6 +11,7 @@ export const workflows: Group = {
   workloads: [
     {
       name: 'steps',
+      rounds: 9,
       sides: against(['bullmq'], chores('steps')),
       figures: [rate('Three steps, against three updateData calls', 4)],
     },
@@ -26,11 +27,13 @@ export const workflows: Group = {
     },
     {
       name: 'log',
+      rounds: 9,
       sides: against(['bullmq'], chores('log')),
       figures: [rate('One awaited log line', 4)],
     },
     {
       name: 'small-families',
+      rounds: 9,
       sides: against(['bullmq'], families(2000, 10)),
       figures: [children('2,000 parents of 10 children')],
     },
