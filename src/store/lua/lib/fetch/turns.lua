@@ -45,14 +45,15 @@ function turns.take(count, boostAfter)
 
     local tied = groupPriority == priority
     if overdue and overdue.group then
-      groups.start({ overdue.group }, ids, overdue.priority)
+      groups.start(groups.takeEarly(overdue.group), ids, overdue.priority)
     elseif overdue and overdue.priority then
       takeUngrouped(ids, overdue.priority, 1)
       priority = highestPriority()
     elseif
       groupPriority and (not priority or groupPriority > priority or tied and groupTurn < (state.ungroupedTurn or 0))
     then
-      local names = groups.next(groupPriority, tied and state.ungroupedTurn or nil, boostAfter and 1 or count - #ids)
+      local names =
+        groups.takeNext(groupPriority, tied and state.ungroupedTurn or nil, boostAfter and 1 or count - #ids)
       groups.start(names, ids)
       effort = effort + #names
     else

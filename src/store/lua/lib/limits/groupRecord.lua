@@ -39,20 +39,25 @@ function record.unpack(packed)
   return group
 end
 
-function record.pack(group)
-  local numbers = struct.pack(NUMBERS, group.running, group.joined, group.size, group.turn or 0)
-  local isCommon = not (
-    group.hasPriorities
+function record.hasRareFields(group)
+  return group.hasPriorities
     or group.pinned
     or group.started
     or group.starts
     or group.heldUntil
     or group.bands
+    or group.rests
+    or group.isStopped
     or group.paused
     or group.override
     or group.parked
-  )
-  return isCommon and numbers or numbers .. cmsgpack.pack(rareFields(group))
+end
+
+-- With `isSimple`, the caller knows that the group has no rare fields.
+function record.pack(group, isSimple)
+  local numbers = struct.pack(NUMBERS, group.running, group.joined, group.size, group.turn or 0)
+  if isSimple or not record.hasRareFields(group) then return numbers end
+  return numbers .. cmsgpack.pack(rareFields(group))
 end
 
 return record

@@ -10,7 +10,8 @@
 local call = require('core.call')
 local queue = require('core.queue')
 local policy = require('limits.policy')
-local packGroup, unpackGroup = require('limits.groupRecord').pack, require('limits.groupRecord').unpack
+local groupRecord = require('limits.groupRecord')
+local packGroup, unpackGroup, hasRareFields = groupRecord.pack, groupRecord.unpack, groupRecord.hasRareFields
 local state, base = queue.state, call.base
 local GROUPS, GROUPED, READY, RESTING =
   base .. 'groups', base .. 'grouped', base .. 'groups:ready', base .. 'groups:resting'
@@ -29,7 +30,7 @@ function groups.key(name)
 end
 
 function groups.nextTurn()
-  require('core.tallies').add('turn', 1)
+  state.turn = (state.turn or 0) + 1
   return state.turn
 end
 
@@ -46,8 +47,10 @@ end
 
 -- Reads the records that are about to be opened, with one command.
 function groups.prefetch(names)
-  for at, packed in ipairs(redis.call('HMGET', GROUPS, unpack(names))) do
-    opened[names[at]] = opened[names[at]] or unpackGroup(packed)
+  local records = redis.call('HMGET', GROUPS, unpack(names))
+  for at = 1, #names do
+    local name = names[at]
+    if not opened[name] then opened[name] = unpackGroup(records[at]) end
   end
 end
 
@@ -76,11 +79,12 @@ function groups.head(name, group)
 end
 
 -- Appends the group's place among the ready to `ready`, if it has one. Returns false if the group can be forgotten.
-local function refresh(name, group, ready)
+-- A simple group has only its counts, and no rate or boost applies to it.
+local function refresh(name, group, ready, isSimple)
   -- `size` and `hasPriorities` mostly spare the look at its first job.
-  local priority = group.size > 0 and not group.hasPriorities and 0 or select(2, groups.head(name, group))
-  local restsUntil = groups.restsUntil(group)
-  if priority and restsUntil <= call.now and not groups.isBlocked(group) then
+  local priority = group.size > 0 and (isSimple or not group.hasPriorities) and 0 or select(2, groups.head(name, group))
+  local isRested = isSimple or groups.restsUntil(group) <= call.now
+  if priority and isRested and not groups.isBlocked(group) then
     group.turn = group.turn or group.parked or groups.nextTurn()
     local size = #ready
     ready[size + 1], ready[size + 2] = string.format('%d', (100 - priority) * BAND + group.turn), name
@@ -88,8 +92,10 @@ local function refresh(name, group, ready)
     group.turn = false
     redis.call('ZREM', READY, name)
   end
-  if policy.boostAfter or group.bands then require('fetch.boost').index(name, group) end
   local isEmpty = not priority and group.running == 0 and not group.pinned
+  if isSimple then return not isEmpty end
+
+  if policy.boostAfter or group.bands then require('fetch.boost').index(name, group) end
   if isEmpty then group.parked = nil end
   local hasRest = group.started or group.starts or group.heldUntil or group.rests or group.paused or group.isStopped
   local isResting = hasRest and require('limits.resting').file(name, group, isEmpty)
@@ -104,11 +110,13 @@ end
 function groups.flush()
   if #changed == 0 then return end
   local names, ready, records, resized, forgotten, size = changed, {}, {}, {}, {}, 0
+  local mayBeSimple = not (rules.rate or policy.boostAfter)
   changed, isChanged = {}, {}
   for at = 1, #names do
     local name, group = names[at], opened[names[at]]
-    if refresh(name, group, ready) then
-      records[size + 1], records[size + 2], size = name, packGroup(group), size + 2
+    local isSimple = mayBeSimple and not hasRareFields(group)
+    if refresh(name, group, ready, isSimple) then
+      records[size + 1], records[size + 2], size = name, packGroup(group, isSimple), size + 2
       local filedSize = group.filedSize
       if filedSize ~= group.size and (not filedSize or sizeClass(filedSize) ~= sizeClass(group.size)) then
         resized[#resized + 1], resized[#resized + 2], group.filedSize = sizeClass(group.size), name, group.size
@@ -187,9 +195,19 @@ function groups.first()
   return 100 - math.floor(score / BAND), score % BAND
 end
 
--- The names of up to `count` groups that go next at this priority, and whose turn comes before `turn` if that is given.
-function groups.next(priority, turn, count)
-  return redis.call('ZRANGEBYSCORE', READY, '-inf', (100 - priority) * BAND + (turn or BAND) - 1, 'LIMIT', 0, count)
+-- Takes out of the ready up to `count` groups that go next at this priority, and whose turn comes before `turn` if that
+-- is given. Returns their names.
+function groups.takeNext(priority, turn, count)
+  local last = (100 - priority) * BAND + (turn or BAND) - 1
+  local names = redis.call('ZRANGEBYSCORE', READY, '-inf', last, 'LIMIT', 0, count)
+  if #names > 0 then redis.call('ZREMRANGEBYRANK', READY, 0, #names - 1) end
+  return names
+end
+
+-- Takes a group out of the ready, ahead of its turn.
+function groups.takeEarly(name)
+  redis.call('ZREM', READY, name)
+  return { name }
 end
 
 -- Counts a start toward the group's rate, and against its permits if it is parked.
@@ -223,10 +241,9 @@ local function takeFirst(name, priority)
   return id
 end
 
--- Starts one job of each of these ready groups, unless it has expired, and appends their ids to `started`.
+-- Starts one job of each of these groups, which were ready, unless it has expired, and appends their ids to `started`.
 function groups.start(names, started, priority)
   if #names == 0 then return end
-  redis.call('ZREM', READY, unpack(names))
   groups.prefetch(names)
   local ids, owners = {}, {}
   for at = 1, #names do
