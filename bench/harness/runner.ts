@@ -8,7 +8,7 @@ import { COMPILED, entry, OUTPUT, ROOT } from './paths.ts'
 import { clearFolders, installPeers } from './peers.ts'
 import type { Server } from './server.ts'
 
-const LONGEST_MEASUREMENT_MS = 180_000
+const LONGEST_MEASUREMENT_MS = 600_000
 
 /** By side, then round, then figure. */
 export type Samples = Record<string, number[][]>
