@@ -13,11 +13,13 @@ export const core: Group = {
   workloads: [
     {
       name: 'process-100',
+      rounds: 9,
       sides: against(PEERS, throughput(['process'])),
       figures: [rate('Process, concurrency 100', 14, 20)],
     },
     {
       name: 'process-10',
+      rounds: 9,
       sides: against(PEERS, throughput(['process'], { concurrency: 10 })),
       figures: [rate('Process, concurrency 10', 4)],
     },
@@ -29,11 +31,13 @@ export const core: Group = {
     },
     {
       name: 'enqueue-many',
+      rounds: 9,
       sides: against(PEERS, throughput(['enqueue'])),
       figures: [rate('Enqueue, 1,000 at a time', 10)],
     },
     {
       name: 'enqueue-100',
+      rounds: 9,
       sides: against(PEERS, throughput(['enqueue'], { produce: byCallers(100) })),
       figures: [rate('Enqueue, 100 callers at once', 7)],
     },
@@ -69,6 +73,7 @@ export const costs: Group = {
   workloads: [
     {
       name: 'server-cpu',
+      rounds: 9,
       sides: against(['bullmq'], serverCpu),
       figures: [cost('Server CPU a job: 4 workers × 50, handlers of 5-25 ms', 'µs', 0.3)],
     },
