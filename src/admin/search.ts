@@ -159,11 +159,11 @@ export class Search {
 
   #isInData(data: Tagged): boolean {
     const json = JSON.stringify(data)
-    if (this.#has(json) && this.#has(json.replace(TAG_OPENING, ''))) return true
+    const hasTags = json.includes('"$type":')
+    if (this.#has(json) && (!hasTags || this.#has(json.replace(TAG_OPENING, '')))) return true
     if (json.includes('\\') && someLeaf(data, this.#leafHas)) return true
     // Plain data has each name and value in its JSON just as a row shows it. So has a date, but for its brackets and kind.
-    const mayDiffer =
-      this.#maySpan || TAG_OF_NO_DATE.test(json) || ('date'.includes(this.#text) && json.includes('"$type":'))
+    const mayDiffer = this.#maySpan || (hasTags && (TAG_OF_NO_DATE.test(json) || 'date'.includes(this.#text)))
     return mayDiffer && this.#has(preview(data, Infinity))
   }
 

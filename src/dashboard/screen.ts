@@ -34,7 +34,7 @@ class Screening {
   readonly #secrets = new Secrets()
   readonly #censor: Censor
   readonly #queue: string
-  /** Every text that a search reads, once it has been censored. */
+  /** Every name and text of the data, once it has been censored. */
   #texts = ''
   #hasSecretNumber = false
 
@@ -73,18 +73,16 @@ class Screening {
     const censored: Searched = {
       id,
       parent,
-      key: key && this.#text(key),
-      group: group && this.#text(group),
-      schedule: schedule && this.#text(schedule),
+      key: key && this.learnFromText(key),
+      group: group && this.learnFromText(group),
+      schedule: schedule && this.learnFromText(schedule),
       error: error && this.#error(error),
       data: this.#value(data, 'data'),
     }
     if (this.#secrets.isEmpty) return censored
-    const dataFrom = this.#texts.length
     this.#gather(censored.data)
-    if (!this.#hasSecretNumber && !this.#secrets.mayBeIn(this.#texts)) return censored
     // Most often it is the error that quotes a secret, and the data can stay as it is.
-    return this.#scrub(censored, this.#hasSecretNumber || this.#secrets.mayBeIn(this.#texts.slice(dataFrom)))
+    return this.#scrub(censored, this.#hasSecretNumber || this.#secrets.mayBeIn(this.#texts))
   }
 
   #learnFromJournal(details: Glance['details']): void {
@@ -109,22 +107,15 @@ class Screening {
     return this.#censor.stored(stored, { queue: this.#queue, part }, this.#secrets)
   }
 
-  #text(text: string): string {
-    const censored = this.learnFromText(text)
-    this.#texts += censored + BETWEEN
-    return censored
-  }
-
   #error({ name, message, code, cause }: ErrorInfo): ErrorInfo {
     if (code !== 'JOB_FAILED') {
       return {
-        name: this.#text(name),
-        message: this.#text(message),
-        code: code && this.#text(code),
+        name: this.learnFromText(name),
+        message: this.learnFromText(message),
+        code: code && this.learnFromText(code),
         cause: cause && this.#error(cause),
       }
     }
-    this.#texts += [name, ANOTHER_JOB_FAILED, code, ''].join(BETWEEN)
     return { name, code, message: ANOTHER_JOB_FAILED + REDACTED }
   }
 

@@ -19,10 +19,6 @@ const FEW = 8
 
 const WORD = /[\p{L}\p{N}]/u
 
-const ELLIPSIS = /…|\.\.\./
-/** Every escaping writes one of these, but for a space that becomes a plus. */
-const ESCAPED = /[%\\]/
-
 const jsonEscaped = (text: string): string => JSON.stringify(text).slice(1, -1)
 
 /** The ways in which programs quote a text. */
@@ -69,21 +65,35 @@ function lower(text: string): string {
   return /[İΣς]/.test(text) ? text.replaceAll('İ', 'i').toLowerCase().replaceAll('ς', 'σ') : text.toLowerCase()
 }
 
-/** Whether a text, which is in lower case, may have a copy of the spelling that `Secrets` would find. */
-function hasTrace(text: string, spelling: string, shortestCut: number): boolean {
-  if (text.includes(spelling.slice(0, shortestCut))) return true
-  for (let at = PIECE / 2; at + PIECE < spelling.length; at += PIECE / 2)
-    if (text.includes(spelling.slice(at, at + PIECE))) return true
-  return spelling.length > PIECE && text.includes(spelling.slice(-PIECE))
+const hasEllipsis = (text: string): boolean => text.includes('...') || text.includes('…')
+
+/** One way to write a secret, in lower case. */
+class Spelling {
+  readonly text: string
+  /** Any copy that `Index` would find has one of these, unless it is cut short before an ellipsis. */
+  readonly #probes: string[]
+
+  constructor(text: string) {
+    this.text = text
+    this.#probes = [text.slice(0, MIN_CUT)]
+    for (let at = PIECE / 2; at + PIECE < text.length; at += PIECE / 2) this.#probes.push(text.slice(at, at + PIECE))
+    if (text.length > PIECE) this.#probes.push(text.slice(-PIECE))
+  }
+
+  /** Takes a text in lower case. */
+  mayBeIn(plain: string, mayBeCut: boolean): boolean {
+    for (const probe of this.#probes) if (plain.includes(probe)) return true
+    return mayBeCut && plain.includes(this.text.slice(0, HEAD))
+  }
 }
 
 /** The hidden values of one job. */
 export class Secrets {
   readonly #values = new Set<string>()
   #characters = 0
-  /** Each is worked out when it is first needed, and again after a value is added. Spellings are in lower case. */
-  #unescaped: string[] | undefined
-  #escaped: string[] | undefined
+  /** Each is worked out when it is first needed, and again after a value is added. */
+  #unescaped: Spelling[] | undefined
+  #escaped: Spelling[] | undefined
   #index: Index | undefined
 
   get isEmpty(): boolean {
@@ -121,45 +131,52 @@ export class Secrets {
   }
 
   /** The spellings that a text in lower case may have. Gives nothing if there are too many to look for one by one. */
-  #tracesIn(plain: string): string[] | undefined {
+  #tracesIn(plain: string): Spelling[] | undefined {
     if (this.#values.size > FEW || this.#characters > EFFORT[0]!) return undefined
+    // Every escaping writes one of the first two, but for a space that becomes a plus.
     const mayBeEscaped =
-      ESCAPED.test(plain) || (plain.includes('+') && [...this.#values].some((value) => value.includes(' ')))
+      plain.includes('%') ||
+      plain.includes('\\') ||
+      (plain.includes('+') && [...this.#values].some((value) => value.includes(' ')))
     const spellings = mayBeEscaped
       ? (this.#escaped ??= this.#everySpelling())
       : (this.#unescaped ??= this.#unescapedSpellings())
-    const shortestCut = ELLIPSIS.test(plain) ? HEAD : MIN_CUT
-    return spellings.filter((spelling) => hasTrace(plain, spelling, shortestCut))
+    const mayBeCut = hasEllipsis(plain)
+    return spellings.filter((spelling) => spelling.mayBeIn(plain, mayBeCut))
   }
 
-  #unescapedSpellings(): string[] {
-    const spellings: string[] = []
+  #unescapedSpellings(): Spelling[] {
+    const spellings: Spelling[] = []
     for (const value of this.#values) {
-      spellings.push(lower(value))
-      for (const spelling of base64Spellings(value)) spellings.push(spelling)
+      spellings.push(new Spelling(lower(value)))
+      for (const spelling of base64Spellings(value)) spellings.push(new Spelling(spelling))
     }
     return spellings
   }
 
-  #everySpelling(): string[] {
+  #everySpelling(): Spelling[] {
     let characters = 0
     // Shortest first, since those are the passwords and tokens.
     return [...this.#values]
       .sort((a, b) => a.length - b.length)
       .flatMap((value) => {
         characters += value.length
-        return Array.from(spellingsOf(value, EFFORT.filter((most) => characters <= most).length), lower)
+        return Array.from(
+          spellingsOf(value, EFFORT.filter((most) => characters <= most).length),
+          (text) => new Spelling(lower(text)),
+        )
       })
   }
 }
 
 /** Takes out the whole copies of a spelling. Gives nothing if more than that may have to go. */
-function withoutCopies(text: string, plain: string, spelling: string): string | undefined {
+function withoutCopies(text: string, plain: string, copied: Spelling): string | undefined {
+  const spelling = copied.text
   if (spelling.length <= MIN_SECRET || text.includes(REDACTED)) return undefined
-  const shortestCut = ELLIPSIS.test(plain) ? HEAD : MIN_CUT
+  const mayBeCut = hasEllipsis(plain)
   let [shown, from] = ['', 0]
   for (let at = plain.indexOf(spelling); ; at = plain.indexOf(spelling, from)) {
-    if (hasTrace(plain.slice(from, at < 0 ? undefined : at), spelling, shortestCut)) return undefined
+    if (copied.mayBeIn(plain.slice(from, at < 0 ? undefined : at), mayBeCut)) return undefined
     if (at < 0) return shown + text.slice(from)
     shown += text.slice(from, at) + REDACTED
     from = at + spelling.length
@@ -172,8 +189,8 @@ class Index {
   readonly #starts = new Map<string, boolean>()
   readonly #pieces = new Map<string, { spelling: string; at: number }[]>()
 
-  constructor(spellings: string[]) {
-    for (const spelling of spellings) this.#add(spelling)
+  constructor(spellings: Spelling[]) {
+    for (const { text } of spellings) this.#add(text)
   }
 
   #add(spelling: string): void {

@@ -1,6 +1,6 @@
 // The page's script imports this file too, so it uses nothing of Node's.
 
-const UNUSUAL = /[^ -~]|  /
+const ASCII = /^[ -~]*$/
 /** Lower-case Latin-1 and Cyrillic letters, none of which has another form. */
 const FOLDED = /^[ -~à-ÿа-џ]*$/
 
@@ -10,7 +10,7 @@ const FOLDED = /^[ -~à-ÿа-џ]*$/
  */
 export function fold(text: string): string {
   const lower = text.toLowerCase()
-  if (!UNUSUAL.test(lower)) return lower
+  if (ASCII.test(lower) && !lower.includes('  ')) return lower
   const folded = FOLDED.test(lower)
     ? lower
     : lower.normalize('NFD').toUpperCase().toLowerCase().replaceAll('ς', 'σ').replaceAll('i\u0307', 'i').normalize()

@@ -112,6 +112,8 @@ const FIELDS = {
   errorRun: field<number>({ tellsOfPast: true }),
   /** The digest of that run's error, if it is among the queue's shared texts. It spares a search the job's details. */
   errorDigest: field<string>({ tellsOfPast: true }),
+  /** For a dead job whose details hold that error alone, the digest of its stack. It spares a search under `redact` too. */
+  soleStack: field<string>(),
   /** How it ended, unless it completed. */
   state: field<'dead' | 'cancelled' | 'expired'>(),
   /** The kind of error for which a schedule's job was last retried. */

@@ -1,21 +1,28 @@
 // Reading a state's jobs in two steps: a glance at all their texts, and then in full those that the caller picks.
 
 import type { ErrorInfo } from '../model/errors.ts'
-import { glance, type Glances, type ScanQuery } from '../protocol/calls/operating.ts'
-import { DIGEST_DIGITS, STAMP_DIGITS } from '../protocol/constants.ts'
+import { type Ending, glance, glances, type ScanQuery, textUse } from '../protocol/calls/operating.ts'
+import { STAMP_DIGITS } from '../protocol/constants.ts'
 import { parseParent } from '../protocol/journal.ts'
-import { pairs } from '../protocol/layout.ts'
+import { type Fields, type Layout, pairs } from '../protocol/layout.ts'
 import type { Metadata } from '../protocol/metadata.ts'
 import * as scripts from './generated/scripts.ts'
 import { scanJobs, type ScanPage } from './operating.ts'
 import type { Store } from './store.ts'
 
-/** What a job's runs failed with. The jobs of a page that failed alike share one. */
+/** What a job's runs failed with. */
 interface Failures {
   /** The oldest first. */
-  errors: readonly ErrorInfo[]
+  errors: ErrorInfo[]
   /** Each has marks in place of its messages. */
-  stacks: readonly string[]
+  stacks: string[]
+}
+
+/** Where a walk met a job. Neighbours often share one. */
+interface Place {
+  cursor: string
+  time: number | false
+  position: number | undefined
 }
 
 /** A job's texts, with no more decoded than a search needs. */
@@ -34,8 +41,8 @@ export interface Glance {
   failures: Failures
   /** Fields and values, without the runs that `failures` has. */
   details: readonly [string, string][]
-  /** Where its lines start in the page. */
-  line: number
+  record: string
+  place: Place
 }
 
 const SLICE = 1000
@@ -45,16 +52,63 @@ const NO_DETAILS: Glance['details'] = []
 const NO_FAILURES: Failures = { errors: [], stacks: [] }
 const NO_METADATA: Metadata = {}
 const HAS_LABELS = /"(?:key|group|schedule|parent)":/
-const at = Object.fromEntries(glance.names.map((name, index) => [name, index])) as Record<Line, number>
+const LINE = offsetsOf(glance)
+const USE = offsetsOf(textUse)
 
-type Line = keyof ReturnType<typeof glance.read>
+function offsetsOf<Named extends Fields>({ names }: Layout<Named>): Record<keyof Named, number> {
+  return Object.fromEntries(names.map((name, index) => [name, index])) as Record<keyof Named, number>
+}
 
-function errorIn(text: string): ErrorInfo | undefined {
+/** What is no error is a stack. */
+function parseErrorOrStack(text: string): ErrorInfo | string {
   try {
-    return text.startsWith('{"') ? (JSON.parse(text) as ErrorInfo) : undefined
+    return text.startsWith('{"') ? (JSON.parse(text) as ErrorInfo) : text
   } catch {
-    return undefined
+    return text
   }
+}
+
+function parsePlace(line: string): Place {
+  const [cursor, time, position] = line.split('\t') as [string, string, string]
+  return { cursor, time: time !== '' && Number(time), position: position === '' ? undefined : Number(position) }
+}
+
+/** Gives each job's failures, by its number in the page. */
+function failuresOf(texts: string[], uses: number[]): (Failures | undefined)[] {
+  const parsed = texts.map(parseErrorOrStack)
+  const all: (Failures | undefined)[] = []
+  for (let at = 0; at < uses.length; at += textUse.names.length) {
+    const failures = (all[uses[at + USE.job]! - 1] ??= { errors: [], stacks: [] })
+    const used = parsed[uses[at + USE.text]! - 1]!
+    if (typeof used === 'string') failures.stacks.push(used)
+    else failures.errors.push(used)
+  }
+  return all
+}
+
+function toGlance(id: string, record: string, place: Place, failures: Failures, stored: string[] | undefined): Glance {
+  const tab = record.indexOf('\t', STAMP_DIGITS)
+  const json = record.slice(STAMP_DIGITS, tab)
+  const metadata = stored || HAS_LABELS.test(json) ? (JSON.parse(json) as Metadata) : NO_METADATA
+  const job: Glance = {
+    id,
+    position: place.position,
+    key: metadata.key,
+    group: metadata.group,
+    schedule: metadata.schedule,
+    parent: metadata.parent === undefined ? undefined : parseParent(metadata.parent),
+    data: record.slice(tab + 1),
+    error: failures.errors.at(-1),
+    failures,
+    details: stored ? pairs.read(stored) : NO_DETAILS,
+    record,
+    place,
+  }
+  for (const [field, text] of job.details) {
+    if (field === 'data') job.data = text || job.data
+    else if (field === `run:${metadata.errorRun}`) job.error = (JSON.parse(text) as { error?: ErrorInfo }).error
+  }
+  return job
 }
 
 /** One slice of a state. It is parsed only when it is used, by when the server has been asked for the next. */
@@ -62,26 +116,36 @@ export class GlancePage {
   readonly looked: number
   /** Empty at the end. */
   readonly cursor: string
-  readonly #text: string
+  readonly #reply: unknown
   readonly #readPicks: (picks: Picks) => Promise<ScanPage>
-  readonly #failures = new Map<string, Failures>()
-  #lines: string[] = []
-  #shared: Glances = { details: {}, errors: {}, endings: {} }
+  #endings: Record<string, Ending> = {}
 
-  constructor(reply: Omit<ScanPage, 'jobs'> & { glances?: string }, read: (picks: Picks) => Promise<ScanPage>) {
+  constructor(reply: Omit<ScanPage, 'jobs'> & { glances: unknown }, read: (picks: Picks) => Promise<ScanPage>) {
     this.looked = reply.looked
     this.cursor = reply.cursor
-    this.#text = reply.glances!
+    this.#reply = reply.glances
     this.#readPicks = read
   }
 
   filter(isWanted: (job: Glance) => boolean): Glance[] {
-    this.#lines = this.#text.split('\n')
-    this.#shared = JSON.parse(this.#lines[0]!) as Glances
+    const page = glances.read(this.#reply)
+    const lines = page.lines.split('\n')
+    const failures = failuresOf(page.texts, page.uses)
+    const details = new Map(Object.entries(page.details))
     const wanted: Glance[] = []
-    const hasDetails = Object.keys(this.#shared.details).length > 0
-    for (let line = 1; line < this.#lines.length; line += glance.names.length) {
-      const job = this.#glanceAt(line, hasDetails)
+    let place: Place | undefined
+    this.#endings = page.endings
+    for (const [at, record] of page.records.entries()) {
+      const line = at * glance.names.length
+      const id = lines[line + LINE.id]!
+      if (lines[line + LINE.place] !== '') place = parsePlace(lines[line + LINE.place]!)
+      const job = toGlance(
+        id,
+        record,
+        place!,
+        failures[at] ?? NO_FAILURES,
+        details.size > 0 ? details.get(id) : undefined,
+      )
       if (isWanted(job)) wanted.push(job)
     }
     return wanted
@@ -90,10 +154,9 @@ export class GlancePage {
   /** Reads those jobs in full, in pages of a bounded size. The last has this page's cursor. */
   async *read(jobs: Glance[]): AsyncGenerator<ScanPage> {
     const { looked, cursor } = this
-    let picks: Picks = jobs.map(({ id, position, line }) => {
-      const time = this.#lines[line + at.time]!
-      const extra = position === undefined ? this.#lines[line + at.record]! : this.#shared.endings[position]!
-      return { id, cursor: this.#lines[line + at.cursor]!, time: time !== '' && Number(time), extra }
+    let picks: Picks = jobs.map(({ id, record, position, place }) => {
+      const extra = position === undefined ? record : this.#endings[position]!
+      return { id, cursor: place.cursor, time: place.time, extra }
     })
     while (picks.length > 0) {
       const page = await this.#readPicks(picks)
@@ -103,51 +166,6 @@ export class GlancePage {
       yield { ...page, looked: 0 }
     }
     yield { jobs: [], count: 0, looked, cursor }
-  }
-
-  #glanceAt(line: number, pageHasDetails: boolean): Glance {
-    const lines = this.#lines
-    const id = lines[line + at.id]!
-    const record = lines[line + at.record]!
-    const position = lines[line + at.position]!
-    const tab = record.indexOf('\t', STAMP_DIGITS)
-    const stored = pageHasDetails && Object.hasOwn(this.#shared.details, id) && this.#shared.details[id]!
-    const json = record.slice(STAMP_DIGITS, tab)
-    const metadata = stored || HAS_LABELS.test(json) ? (JSON.parse(json) as Metadata) : NO_METADATA
-    const failures = this.#failuresOf(lines[line + at.digests]!)
-    const job: Glance = {
-      id,
-      position: position === '' ? undefined : Number(position),
-      key: metadata.key,
-      group: metadata.group,
-      schedule: metadata.schedule,
-      parent: metadata.parent === undefined ? undefined : parseParent(metadata.parent),
-      data: record.slice(tab + 1),
-      error: failures.errors.at(-1),
-      failures,
-      details: stored ? pairs.read(stored) : NO_DETAILS,
-      line,
-    }
-    for (const [field, text] of job.details) {
-      if (field === 'data') job.data = text || job.data
-      else if (field === `run:${metadata.errorRun}`) job.error = (JSON.parse(text) as { error?: ErrorInfo }).error
-    }
-    return job
-  }
-
-  #failuresOf(digests: string): Failures {
-    if (digests === '') return NO_FAILURES
-    const known = this.#failures.get(digests)
-    if (known) return known
-    const failures = { errors: [] as ErrorInfo[], stacks: [] as string[] }
-    for (let from = 0; from < digests.length; from += DIGEST_DIGITS) {
-      const text = this.#shared.errors[digests.slice(from, from + DIGEST_DIGITS)]!
-      const error = errorIn(text)
-      if (error) failures.errors.push(error)
-      else failures.stacks.push(text)
-    }
-    this.#failures.set(digests, failures)
-    return failures
   }
 }
 

@@ -54,6 +54,7 @@ test('a count under redact takes just the rows that show the word, whatever part
 }) => {
   const queue = defineQueue('jobs', { schema: typed<any>(), attempts: 1 })
   const signIn = defineMessage('sign in', { schema: typed<object>() })
+  let isRetried = false
   const hiders: Record<string, (job: any) => unknown> = {
     nothing: () => {},
     step: (job) => job.step('one', () => ({ token: TOKEN })),
@@ -64,6 +65,9 @@ test('a count under redact takes just the rows that show the word, whatever part
     received: (job) => job.receive('wait', signIn),
     unreceived: () => {},
     member: () => Promise.reject(new AggregateError([new Error(`token="${TOKEN}"`)], 'all failed')),
+    stack: () => Promise.reject(Object.assign(new Error('no'), { stack: `Error: no\n    at sign (token="${TOKEN}")` })),
+    logAfterRetry: (job) => isRetried && job.log(JSON.stringify({ token: TOKEN })),
+    errorBeforeRetry: () => isRetried || Promise.reject(new Error(`token="${TOKEN}"`)),
   }
   const copies = [TOKEN, btoa(TOKEN), encodeURIComponent(TOKEN)]
   for (const hider of Object.keys(hiders)) {
@@ -77,6 +81,9 @@ test('a count under redact takes just the rows that show the word, whatever part
     }),
   )
   await untilTotal(rail, queue, 'died', Object.keys(hiders).length)
+  isRetried = true
+  await rail.admin.retry(queue, { search: 'Retry' })
+  await untilTotal(rail, queue, 'died', Object.keys(hiders).length + 2)
   const board = await openBoard(rail, { redact: ['token'] })
   const rows = await searcher(board, 'jobs')({ state: 'dead' })
   for (const word of ['Zq7x/Wv', btoa(TOKEN).slice(4, 12), '%2FWv']) {

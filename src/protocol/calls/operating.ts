@@ -125,24 +125,29 @@ export interface Ending {
 /** One job, a line for each field. */
 export const glance = layout({
   id: text,
-  /** As lua/lib/stats/walks.lua gives these two. An empty time is `false`. */
-  cursor: text,
-  time: text,
-  record: text,
-  /** Those of its errors and stacks, one after another, the oldest first. */
-  digests: text,
-  /** That of a finished job's ending. */
-  position: text,
+  /**
+   * `<cursor><tab><time><tab><position>`, or empty if it is that of the job before. The first two are as
+   * lua/lib/stats/walks.lua gives them, where an empty time is `false`. The position is that of a finished job's ending.
+   */
+  place: text,
 })
 
-export interface Glances {
-  /** Fields and values, by the job's id. Runs that failed are left out, since `errors` has their texts. */
-  details: Record<string, string[]>
-  /** The texts of the jobs' errors and stacks, by digest. */
-  errors: Record<string, string>
+/** A job has an error or a stack. Both are counted from 1. */
+export const textUse = layout({ job: number, text: number })
+
+export const glances = layout({
+  /** Those of each `glance`. */
+  lines: text,
+  records: asIs<string[]>(),
+  /** The jobs' errors and stacks. */
+  texts: asIs<string[]>(),
+  /** Each `textUse`, job by job, and the oldest first. */
+  uses: asIs<number[]>(),
+  /** Fields and values, by the job's id. Runs that failed are left out, since `texts` has their errors. */
+  details: json<Record<string, string[]>>(),
   /** By position. */
-  endings: Record<string, Ending>
-}
+  endings: json<Record<string, Ending>>(),
+})
 
 export const scannedJob = layout({
   id: text,
@@ -163,8 +168,8 @@ export const scanPage = layout({
   looked: number,
   count: number,
   jobs: listOf(scannedJob),
-  /** Lines: `Glances` as JSON, and then those of each `glance`. The caller parses them once it has asked for the next page. */
-  glances: optional(text),
+  /** `glances`, which the caller reads once it has asked for the next page. */
+  glances: asIs<unknown>(),
 })
 
 export const scan = call({ args: { cursor: text, query: json<ScanQuery>() }, reply: scanPage })

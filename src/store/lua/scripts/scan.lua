@@ -52,11 +52,11 @@ end
 local mayBeLater = query.asOf and query.state ~= 'dead'
 local takesAll = not (query.group or mayMatch or mayBeLater)
 
-local function passes(id, record, cursor, time)
+local function passes(id, record, cursor, time, digest)
   if query.group and not isOfGroup(id, record) then return false end
   -- An id whose record was deleted from outside can still be counted and removed.
   if needsRecords and not record then return isBare and not mayMatch end
-  return (not mayMatch or mayMatch(id, record)) and not (mayBeLater and isLater(id, record, cursor, time))
+  return (not mayMatch or mayMatch(id, record, digest)) and not (mayBeLater and isLater(id, record, cursor, time))
 end
 
 local function describe(id, cursor, time, record, entry)
@@ -91,15 +91,19 @@ local function examineMet()
       and type(extras[1]) ~= 'string'
       and redis.call('HMGET', base .. 'jobs', unpack(ids, 1, met))
     or {}
+  local digests, errorBytes = {}, 0
+  if glances or mayMatch then
+    digests, errorBytes = require('stats.searched').loadErrors(stored)
+  end
   for at = 1, met do
     local id, extra = ids[at], extras[at]
     local entry = extra and type(extra) == 'table' and extra
     local record = not entry and extra or stored[at]
     bytes = bytes + (record and #record or 0)
-    if takesAll and record or passes(id, record, cursors[at], times[at]) then
+    if takesAll and record or passes(id, record, cursors[at], times[at], digests[at]) then
       count = count + 1
       if glances then
-        bytes = bytes + glances.add(id, cursors[at], times[at], record, entry, query.hasAllDetails)
+        bytes = bytes + glances.add(id, cursors[at], times[at], record, entry, digests[at], query.hasAllDetails)
       elseif query.reads ~= 'nothing' then
         matches[count] = describe(id, cursors[at], times[at], not isBare and record or '', entry)
       end
@@ -109,7 +113,7 @@ local function examineMet()
       return false
     end
   end
-  met, bytes = 0, bytes + (glances and glances.readErrors() or 0)
+  met, bytes = 0, bytes + errorBytes + (glances and glances.loadErrors() or 0)
   return count < query.limit and bytes < MAX_BYTES
 end
 
@@ -141,5 +145,5 @@ return {
   [FIELD.scanPage.looked] = looked,
   [FIELD.scanPage.count] = count,
   [FIELD.scanPage.jobs] = matches,
-  [FIELD.scanPage.glances] = glances and glances.encode(),
+  [FIELD.scanPage.glances] = glances and glances.reply(),
 }

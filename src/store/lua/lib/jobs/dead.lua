@@ -24,10 +24,18 @@ function dead.index(job)
   recount(job.metadata.signature)
 end
 
+-- The digest of its error's stack, if its details are only the fields `run:1` and `errors`.
+local function soleStackOf(job)
+  local key = require('jobs.details').key(job.id)
+  local digests = job.metadata.errorDigest and redis.call('HLEN', key) == 2 and redis.call('HGET', key, 'errors')
+  return digests and #digests == 2 * CONST.DIGEST_DIGITS and string.sub(digests, CONST.DIGEST_DIGITS + 1) or nil
+end
+
 -- Saves the job. Its record comes first, since a repair can index it from that.
 -- A worker sends its error's signature (src/model/signature.ts). The server's own errors go by their name and code.
 function dead.add(job, error, signature)
   job.metadata.signature = signature or string.sub(redis.sha1hex(error.name .. ' ' .. (error.code or '')), 1, 12)
+  job.metadata.soleStack = soleStackOf(job)
   require('jobs.records').save(job)
   dead.index(job)
   if not willTrim then require('core.beforeSave')(require('jobs.deadRetention')) end
@@ -49,7 +57,7 @@ end
 
 function dead.remove(job)
   local signature = job.metadata.signature
-  job.metadata.signature, job.metadata.state = nil, nil
+  job.metadata.signature, job.metadata.state, job.metadata.soleStack = nil, nil, nil
   redis.call('ZREM', DEAD, job.id)
   redis.call('ZREM', dead.keyOf(signature), job.id)
   recount(signature)

@@ -10,11 +10,6 @@ function errorTexts.digest(text)
   return string.sub(redis.sha1hex(text), 1, DIGITS)
 end
 
--- Iterates over a list of digests.
-function errorTexts.each(digests)
-  return string.gmatch(digests, string.rep('.', DIGITS))
-end
-
 -- Adds a user. Returns whether the text had to be stored.
 function errorTexts.acquire(digest, text)
   if redis.call('HSETNX', KEY, digest, text) == 1 then return true end
@@ -32,20 +27,27 @@ function errorTexts.release(digests)
   end
 end
 
+-- Reads these texts together, for `read` to give. Returns the bytes of those that were not at hand.
+function errorTexts.load(digests)
+  local missing, bytes = {}, 0
+  for at = 1, #digests do
+    if known[digests[at]] == nil then
+      known[digests[at]], missing[#missing + 1] = false, digests[at]
+    end
+  end
+  for from = 0, #missing - 1, TOGETHER do
+    local texts = redis.call('HMGET', KEY, unpack(missing, from + 1, math.min(#missing, from + TOGETHER)))
+    for at = 1, #texts do
+      known[missing[from + at]], bytes = texts[at], bytes + #(texts[at] or '')
+    end
+  end
+  return bytes
+end
+
+-- Gives `false` for a text that has been deleted from outside.
 function errorTexts.read(digest)
   known[digest] = known[digest] or redis.call('HGET', KEY, digest)
   return known[digest]
-end
-
--- A text that has been deleted from outside is empty.
-function errorTexts.readAll(digests)
-  local texts = {}
-  for from = 1, #digests, TOGETHER do
-    for at, text in ipairs(redis.call('HMGET', KEY, unpack(digests, from, math.min(#digests, from + TOGETHER - 1)))) do
-      texts[from + at - 1] = text or ''
-    end
-  end
-  return texts
 end
 
 -- Deletes jobs' details, and the texts that only they use.

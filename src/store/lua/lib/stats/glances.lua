@@ -1,59 +1,72 @@
--- Jobs' texts, at little cost: nothing is decoded or escaped, and the jobs of a page travel as the lines of one text.
+-- Jobs' texts, at little cost. Lua hashes every byte of a string that it makes, so records and errors go out as they came.
 
-local errorTexts, readSearched = require('jobs.errorTexts'), require('stats.searched')
+local errorTexts, searched = require('jobs.errorTexts'), require('stats.searched')
 local DETAILS = require('jobs.details').key('')
-local BRACE, WIDTH = 123, FIELD.glance.position
+local BRACE, DIGITS = 123, CONST.DIGEST_DIGITS
 local byte, find = string.byte, string.find
 local glances = {}
-local lines, count = { '' }, 1
-local details, errors, endings, noted, unread = {}, {}, {}, {}, {}
-local lastTime, timeText, lastEntry, positionText = false, '', false, ''
+local lines, records, count, details, endings = {}, {}, 0, {}, {}
+local digests, numbers, uses, unloaded = {}, {}, {}, {}
+local lastCursor, lastTime, lastEntry
 
--- Both readers return the details to send, the digests of the job's errors and stacks, and the size of the details.
-local function readAll(id, record)
-  if not find(record, '"noteBytes":', CONST.STAMP_DIGITS, true) then return nil, nil, 0 end
-  local fields, kept, digests, bytes = redis.call('HGETALL', DETAILS .. id), nil, nil, 0
+-- Notes that the latest job has this error or stack.
+local function use(digest)
+  local number = numbers[digest]
+  if not number then
+    number = #digests + 1
+    numbers[digest], digests[number], unloaded[#unloaded + 1] = number, digest, digest
+  end
+  local last = #uses
+  uses[last + FIELD.textUse.job], uses[last + FIELD.textUse.text] = count, number
+end
+
+-- Both readers return the details to send, and their size.
+local function readAll(id, record, digest)
+  local stack = digest and searched.digestIn(record, '"soleStack":"')
+  if stack then
+    use(digest)
+    use(stack)
+  end
+  if stack or not find(record, '"noteBytes":', CONST.STAMP_DIGITS, true) then return nil, 0 end
+  local fields, kept, bytes = redis.call('HGETALL', DETAILS .. id), nil, 0
   for at = 1, #fields, 2 do
     local field, value = fields[at], fields[at + 1]
     if field == 'errors' then
-      digests = value
+      for from = 1, #value, DIGITS do
+        use(string.sub(value, from, from + DIGITS - 1))
+      end
     elseif byte(value) == BRACE or not find(field, '^run:') then
       kept, bytes = kept or {}, bytes + #value
       kept[#kept + 1], kept[#kept + 2] = field, value
     end
   end
-  return kept, digests, bytes
+  return kept, bytes
 end
 
-local function readLatest(id, record)
-  local data, digest, field, run = readSearched(id, record)
-  if run then return { 'data', data or '', field, run }, digest, #run + #(data or '') end
-  return data and { 'data', data }, digest, data and #data or 0
+local function readLatest(id, record, known)
+  local data, digest, field, run = searched.read(id, record, known)
+  if digest then use(digest) end
+  if run then return { 'data', data or '', field, run }, #run + #(data or '') end
+  return data and { 'data', data }, data and #data or 0
 end
 
--- `entry` is a finished job's history entry. Returns the bytes that it read beyond the record.
-function glances.add(id, cursor, time, record, entry, isWhole)
-  local fields, digests, bytes = (isWhole and readAll or readLatest)(id, record)
+-- To write a number is costly, and neighbours often stand in the same place.
+local function placeOf(cursor, time, entry)
+  if cursor == lastCursor and time == lastTime and entry == lastEntry then return '' end
+  local position = entry and string.format('%d', entry.position) or ''
+  if entry and entry ~= lastEntry then endings[position] = glances.endingOf(entry) end
+  lastCursor, lastTime, lastEntry = cursor, time, entry
+  return cursor .. '\t' .. (time and string.format('%d', time) or '') .. '\t' .. position
+end
+
+-- `entry` is a finished job's history entry, and `digest` is from `searched.loadErrors`. Returns the bytes that it read.
+function glances.add(id, cursor, time, record, entry, digest, isWhole)
+  local line = count * FIELD.glance.COUNT
+  lines[line + FIELD.glance.id], lines[line + FIELD.glance.place] = id, placeOf(cursor, time, entry)
+  count = count + 1
+  records[count] = record
+  local fields, bytes = (isWhole and readAll or readLatest)(id, record, digest)
   if fields then details[id] = fields end
-  if digests and not noted[digests] then
-    noted[digests], unread[#unread + 1] = true, digests
-  end
-  -- To write a number is costly, and neighbours often share these two.
-  if time ~= lastTime then
-    lastTime, timeText = time, time and string.format('%d', time) or ''
-  end
-  if entry ~= lastEntry then
-    lastEntry, positionText = entry, entry and tostring(entry.position) or ''
-    if entry then endings[positionText] = glances.endingOf(entry) end
-  end
-  lines[count + FIELD.glance.id] = id
-  lines[count + FIELD.glance.cursor] = cursor
-  lines[count + FIELD.glance.time] = timeText
-  -- Only a record that was written from outside can have a line feed.
-  lines[count + FIELD.glance.record] = find(record, '\n', 1, true) and string.gsub(record, '\n', ' ') or record
-  lines[count + FIELD.glance.digests] = digests or ''
-  lines[count + FIELD.glance.position] = positionText
-  count = count + WIDTH
   return bytes
 end
 
@@ -61,25 +74,27 @@ function glances.endingOf(entry)
   return { position = entry.position, starts = entry.starts, outcome = entry.outcome, worker = entry.worker }
 end
 
--- Reads the errors and stacks of the jobs that were added since the last call. Returns their bytes.
-function glances.readErrors()
-  local digests, bytes = {}, 0
-  for digest in errorTexts.each(table.concat(unread)) do
-    if not errors[digest] then
-      errors[digest], digests[#digests + 1] = '', digest
-    end
-  end
-  for at, text in ipairs(errorTexts.readAll(digests)) do
-    errors[digests[at]], bytes = text, bytes + #text
-  end
-  unread = {}
+-- Reads the earlier errors and the stacks of the jobs that were added since the last call. Returns their bytes.
+function glances.loadErrors()
+  local bytes = errorTexts.load(unloaded)
+  unloaded = {}
   return bytes
 end
 
-function glances.encode()
-  glances.readErrors()
-  lines[1] = cjson.encode({ details = details, errors = errors, endings = endings })
-  return table.concat(lines, '\n')
+function glances.reply()
+  glances.loadErrors()
+  local texts = {}
+  for at = 1, #digests do
+    texts[at] = errorTexts.read(digests[at]) or ''
+  end
+  return {
+    [FIELD.glances.lines] = table.concat(lines, '\n'),
+    [FIELD.glances.records] = records,
+    [FIELD.glances.texts] = texts,
+    [FIELD.glances.uses] = uses,
+    [FIELD.glances.details] = cjson.encode(details),
+    [FIELD.glances.endings] = cjson.encode(endings),
+  }
 end
 
 return glances

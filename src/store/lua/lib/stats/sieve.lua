@@ -1,8 +1,10 @@
 -- Leaves out the jobs that cannot match a search, so that few have to travel. The caller tests the rest exactly.
 
-local errorTexts, readSearched = require('jobs.errorTexts'), require('stats.searched')
-local find, lower = string.find, string.lower
+local errorTexts, searched = require('jobs.errorTexts'), require('stats.searched')
+local byte, find, lower = string.byte, string.find, string.lower
 local WORD_BYTES, RICH = 100, string.byte('!')
+-- A typed array is shown as numbers, and stored as base64.
+local ARRAY_BUFFER = '"arraybuffer"'
 local NAME_ENDINGS = { ':', ' :', '\\', '  ' }
 
 -- `string.lower` knows only ASCII, so a word with other letters becomes a pattern that has both cases of each byte.
@@ -26,24 +28,15 @@ local function hasValue(text, value, from, isRich)
   return false
 end
 
--- Whether the name may stand before a colon inside a text. White space of any length or kind may come between.
-local function hasName(text, name)
-  for _, ending in ipairs(NAME_ENDINGS) do
-    if find(text, name .. ending, 1, true) then return true end
+local function hasAny(text, parts)
+  for at = 1, #parts do
+    if find(text, parts[at], 1, true) then return true end
   end
   return false
 end
 
--- `text` is in lower case. Its data starts at `dataAt`.
-local function mayHaveField(field, text, dataAt)
-  local isRich = string.sub(text, dataAt, dataAt) == '!'
-  return hasValue(text, field.value, math.max(2, dataAt), isRich)
-    or hasName(text, field.name)
-    or isRich and find(text, '"arraybuffer"', 1, true) ~= nil
-end
-
--- Returns a test of whether a text may have one of the letters. It goes by their first two bytes, which many share.
-local function spotterOf(letters)
+-- The first two bytes of the letters, which many share.
+local function startsOf(letters)
   local starts, seen = {}, {}
   for _, letter in ipairs(letters) do
     local start = string.sub(letter, 1, 2)
@@ -51,77 +44,72 @@ local function spotterOf(letters)
       seen[start], starts[#starts + 1] = true, start
     end
   end
-  return function(text)
-    for at = 1, #starts do
-      if find(text, starts[at], 1, true) then return true end
-    end
-    return false
+  return starts
+end
+
+-- Returns a test of whether a text, in lower case, may have the field. Its data starts at `dataAt`.
+local function fieldTestOf(field)
+  local signs = startsOf(field.oddLetters)
+  -- The name may stand before a colon inside a text. White space of any length or kind may come between.
+  for _, ending in ipairs(NAME_ENDINGS) do
+    signs[#signs + 1] = field.name .. ending
+  end
+  return function(text, dataAt)
+    local isRich = byte(text, dataAt) == RICH
+    return hasValue(text, field.value, math.max(2, dataAt), isRich)
+      or hasAny(text, signs)
+      or isRich and find(text, ARRAY_BUFFER, 1, true) ~= nil
   end
 end
 
 -- Returns a test of whether a text, in lower case, may have the word.
-local function testOf(word)
-  local finder, hasOddLetter = finderOf(word), spotterOf(word.oddLetters)
+local function wordTestOf(word)
+  local finder, oddStarts = finderOf(word), startsOf(word.oddLetters)
   local pattern, isPlain = finder.text, finder.isPlain
   return function(text, from)
-    return find(text, pattern, from, isPlain) ~= nil or hasOddLetter(text)
+    return find(text, pattern, from, isPlain) or hasAny(text, oddStarts)
   end
 end
 
--- Returns the test for one sieve, which takes an id and its record. It gives `spend` the bytes that it reads beside that.
+-- Returns the test for one sieve, which takes what `searched.read` does. It gives `spend` the bytes that it reads.
 return function(sieve, spend)
-  local tests, verdicts, lowered, field = {}, {}, {}, sieve.field
-  local fieldHasOddLetter = field and spotterOf(field.oddLetters)
+  local words, field, lastError, lastLowered = {}, sieve.field, '', ''
+  local mayHaveField = field and fieldTestOf(field)
+  -- An error's name ends a string, and is shown before a colon.
+  local nameAtEnd = field and field.name .. '"[^:]'
+  for at, word in ipairs(sieve.words) do
+    words[at] = { test = wordTestOf(word), mayBeAdded = word.mayBeAdded }
+  end
 
-  -- The job's other texts, in lower case.
-  local function readRest(id, record)
-    local data, digest, _, run = readSearched(id, record)
-    if digest and not lowered[digest] then
-      lowered[digest] = lower(errorTexts.read(digest) or '')
-      spend(#lowered[digest])
+  -- The job's other texts, in lower case. Neighbours often share an error.
+  local function readRest(id, record, known)
+    local data, digest, _, run = searched.read(id, record, known)
+    local error = digest and errorTexts.read(digest) or ''
+    if error ~= lastError then
+      lastError, lastLowered = error, lower(error)
+      spend(#error)
     end
-    if not (data or run) then return lowered[digest] or '' end
+    if not (data or run) then return lastLowered end
     local text = lower((data or '') .. (run or ''))
     spend(#text)
-    return text .. (lowered[digest] or '')
+    return text .. lastLowered
   end
 
-  local function mayRestHaveField(rest)
-    -- An error's name ends a string, and is shown before a colon.
-    return mayHaveField(field, rest, 1) or find(rest, field.name .. '"[^:]') ~= nil or fieldHasOddLetter(rest)
-  end
-
-  -- Many jobs share an error, so each test of one is made once.
-  local function ask(test, rest)
-    local known = verdicts[test]
-    if known[rest] == nil then known[rest] = test(rest, 1) end
-    return known[rest]
-  end
-
-  for at, word in ipairs(sieve.words) do
-    tests[at] = testOf(word)
-    verdicts[tests[at]] = {}
-  end
-  verdicts[mayRestHaveField] = {}
-
-  return function(id, record)
+  return function(id, record, digest)
     if sieve.id and find(id, sieve.id, 1, true) then return true end
     local text, rest = lower(record), nil
-    for at = 1, #tests do
-      if not tests[at](text, CONST.STAMP_DIGITS + 1) then
-        rest = rest or readRest(id, record)
-        if not ask(tests[at], rest) then
-          local isRich = find(text, '\t!', 1, true) or string.byte(rest) == RICH
-          -- A typed array is shown as numbers, and stored as base64.
-          if not (isRich and (sieve.words[at].mayBeAdded or find(text .. rest, '"arraybuffer"', 1, true))) then
-            return false
-          end
+    for at = 1, #words do
+      local word = words[at]
+      if not word.test(text, CONST.STAMP_DIGITS + 1) then
+        rest = rest or readRest(id, record, digest)
+        if not word.test(rest, 1) then
+          local isRich = find(text, '\t!', 1, true) or byte(rest) == RICH
+          if not (isRich and (word.mayBeAdded or find(text .. rest, ARRAY_BUFFER, 1, true))) then return false end
         end
       end
     end
-    if not field or mayHaveField(field, text, find(text, '\t', 1, true) + 1) or fieldHasOddLetter(text) then
-      return true
-    end
-    return ask(mayRestHaveField, rest or readRest(id, record))
+    if not field or mayHaveField(text, find(text, '\t', 1, true) + 1) then return true end
+    rest = rest or readRest(id, record, digest)
+    return mayHaveField(rest, 1) or find(rest, nameAtEnd) ~= nil
   end
 end

@@ -1,7 +1,7 @@
 -- Walks over the jobs of one state, from a cursor that stays good while jobs come and go.
 -- Each calls `visit(id, cursor, time, extra)` until that returns false, and returns true if it reached the end.
--- To read scores costs as much as to glance at the jobs. So for glances, a walk may give no `time`, and a `cursor`
--- that is only good for `walks.locate`.
+-- The `cursor` that a job is visited with is only good for `walks.locate`: it may lack the id at its end. And since to
+-- read scores costs as much as to glance at the jobs, a walk for glances may give no `time`.
 
 local call = require('core.call')
 local state = require('core.queue').state
@@ -43,7 +43,7 @@ end
 
 -- Gives the cursor and the time of a job that a walk has met, or nothing if it has left since.
 function walks.locate(id, cursor, time)
-  if time ~= false then return cursor, time end
+  if time ~= false then return string.sub(cursor, -1) == ' ' and cursor .. id or cursor, time end
   local order, key = string.match(cursor, '^(%d+ )(.*)')
   local score = redis.call('ZSCORE', key, id)
   if score then return order .. score .. ' ' .. id, score / 1000 end
@@ -57,7 +57,7 @@ local function walkBundled(source, score, id, visit)
     local isPast = not score or ownScore - score > 0
     for _, each in ipairs(require('core.split')(member)) do
       local isNew = isPast or ownScore == score and ranks.precedes(id, each)
-      if isNew and not visit(each, start .. each, time) then return false end
+      if isNew and not visit(each, start, time) then return false end
     end
     return true
   end)
