@@ -1,4 +1,4 @@
-// Puts a batch of jobs into the form that lua/scripts/enqueue.lua takes.
+// Puts a batch of jobs into the form that lua/scripts/enqueue.lua and enqueueBare.lua take.
 
 import { createHash } from 'node:crypto'
 import { performance } from 'node:perf_hooks'
@@ -15,7 +15,8 @@ type Terms = Pick<BatchTerms, 'maxWaiting' | 'version' | 'relay' | 'transfer'> &
 type Jobs = readonly Outgoing<JobSettings>[]
 
 const BACKLOG_WHEN_FULL = 1000
-const NO_TERMS = { terms: undefined }
+/** The terms are written as each copy of a call is sent. */
+const TERMS_TO_COME = { terms: undefined }
 
 let scriptWhenFull: typeof scripts.enqueue | undefined
 
@@ -51,7 +52,7 @@ function send(
       : `${JSON.stringify({ ...settings, dataAt: large.push(data) - 1 })}\t`
     newJob.write(rest, { id, text })
   }
-  if (isBare && large.length === 0) return store.run(script, base, NO_TERMS, { rest, deadline, inOrder: true })
+  if (isBare && large.length === 0) return store.run(scripts.enqueueBare, base, {}, { rest, deadline, inOrder: true })
 
   rest.push(...large.toReversed())
   plain &&= large.length === 0 && (keys.length === 0 || new Set(keys).size === jobs.length)
@@ -66,7 +67,7 @@ function send(
   }
   // An outage may hold the batch up, and that time is taken from the patience of its requests.
   const argsAtSend = (): { terms: BatchTerms } => ({ terms: { ...terms, sentAt: Math.floor(performance.now()) } })
-  return store.run(script, base, NO_TERMS, { rest, deadline, inOrder: true, argsAtSend })
+  return store.run(script, base, TERMS_TO_COME, { rest, deadline, inOrder: true, argsAtSend })
 }
 
 /** Gives nothing if all were added, and there is no more to say. */

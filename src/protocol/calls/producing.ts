@@ -46,14 +46,14 @@ export interface Admission {
 /** `text` is `<settings as JSON, or nothing><tab><data>`. A plain batch goes to HSET in this very order. */
 export const newJob = layout({ id: text, text })
 
+/** Missing if all were added, and there is no more to say. */
+const admission = optional(json<Admission>())
+
 /** Rest: each `newJob`; then the large data, last first. A job finds its own by the setting `dataAt`. */
-export const enqueue = call({
-  once: true,
-  /** Missing for jobs with no settings, to which the stored `maxWaiting` applies. */
-  args: { terms: optional(json<BatchTerms>()) },
-  /** Missing if all were added, and there is no more to say. */
-  reply: optional(json<Admission>()),
-})
+export const enqueue = call({ once: true, args: { terms: optional(json<BatchTerms>()) }, reply: admission })
+
+/** For small jobs with no settings, to which the stored `maxWaiting` applies. Rest: each `newJob`. */
+export const enqueueBare = call({ once: true, reply: admission })
 
 export const releaseRelay = call({ args: { origin: text } })
 

@@ -5,20 +5,6 @@ local state = require('core.queue').state
 local PLACES = CONST.PLACES
 local places = {}
 
--- What else must be done when a job leaves a place, by the place's key.
-local ON_LEAVING = {
-  grouped = function(job)
-    require('limits.groups').remove(job.metadata.group, job.id)
-  end,
-  -- Only a job that has run keeps its ordered group waiting while it is away.
-  newer = function(job)
-    if job.metadata.group and not job.metadata.runs then require('limits.groups').unpin(job) end
-  end,
-  suspects = function(job)
-    if job.metadata.group then require('limits.groups').freeSlot(job.metadata.group) end
-  end,
-}
-
 -- For a place that is many sets: those that exist, as { key, priority, version }, and the key that would have a job.
 local SPLITS = {
   priorities = {
@@ -71,6 +57,16 @@ function places.find(job)
   end
 end
 
+-- What else must be done when a job leaves the place of this key.
+local function leave(key, job)
+  local group = job.metadata.group
+  if not group then return end
+  if key == 'grouped' then require('limits.groups').remove(group, job.id) end
+  -- Only a job that has run keeps its ordered group waiting while it is away.
+  if key == 'newer' and not job.metadata.runs then require('limits.groups').unpin(job) end
+  if key == 'suspects' then require('limits.groups').freeSlot(group) end
+end
+
 -- Takes an unfinished job out of wherever it stands, and returns that sorted set.
 function places.remove(job)
   local found = not job.metadata.state and places.find(job)
@@ -80,8 +76,7 @@ function places.remove(job)
   else
     redis.call('ZREM', found.key, job.id)
   end
-  local onLeaving = ON_LEAVING[found.place.key]
-  if onLeaving then onLeaving(job) end
+  leave(found.place.key, job)
   return found.key
 end
 
