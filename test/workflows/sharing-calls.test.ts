@@ -74,6 +74,27 @@ test('of steps that are written together, only that of a cancelled job is refuse
   ])
 })
 
+test('log lines that are written together each go to their own job, which counts their size', async ({
+  rail,
+  redis,
+  prefix,
+}) => {
+  const sent = await rail.enqueueMany(kids, numbered(12))
+  const linesOf = (number: number) => [`job ${number}`, 'done']
+  const handler = kids.handle(async (job) => {
+    for (const line of linesOf(job.data)) await job.log(line)
+  })
+  rail.work(handler, { concurrency: 50 })
+
+  await completed(rail, kids, 12)
+  const base = `${prefix}:{${kids.name}}:`
+  for (const [number, { id }] of sent.entries()) {
+    expect((await rail.admin.getJob(kids, { id }))!.logs.map(({ text }) => text)).toEqual(linesOf(number))
+    const bytes = (await redis.hvals(`${base}job:${id}`)).join('').length
+    expect(await redis.hget(`${base}jobs`, id)).toMatch(new RegExp(`"noteBytes":${bytes}\\b`))
+  }
+})
+
 test('jobs that have failed or suspended before complete together, and leave no details behind', async ({
   rail,
   redis,

@@ -3,8 +3,9 @@
 
 local call = require('core.call')
 local records = require('jobs.records')
-local JOBS, byId = call.base .. 'jobs', {}
+local JOBS, DETAILS, byId = call.base .. 'jobs', call.base .. 'job:', {}
 local ids, found
+local TIME = require('workflows.timePrefix')
 local changes = { byId = byId }
 
 function changes.read(changing)
@@ -21,7 +22,7 @@ local function changeJob(job, head, text)
     -- The job is getting somewhere, so the crashes that it has been in do not count against it.
     metadata.hasJournal, metadata.crashes = true, nil
   elseif kind == 'log' then
-    require('jobs.details').append(job, 'log', string.format('%d\t', call.ms) .. text, CONST.KEPT_LOGS)
+    require('jobs.details').append(job, 'log', TIME .. text, CONST.KEPT_LOGS)
   elseif kind == 'take' then
     require('workflows.messages').take(job, field)
   elseif kind == 'family' then
@@ -29,19 +30,28 @@ local function changeJob(job, head, text)
   end
 end
 
--- Plain jobs all get the same metadata from rows whose head alone says what changes. Returns that as JSON.
-function changes.sharedMetadata(head)
-  if head.kind ~= 'entry' and head.kind ~= 'checkpoint' and head.kind ~= 'progress' then return nil end
-  local job = { metadata = {} }
-  changeJob(job, head)
-  return cjson.encode(job.metadata)
+-- A plain job's first metadata follows from the row's head, and for a log from the line's length too. So it is encoded once
+-- for each, and kept in the head.
+local function changePlain(id, record, head, text)
+  local kind = head.kind
+  local variant = kind == 'log' and #text or 0
+  local json = head.metadata[variant]
+  if not json then
+    local job = { id = id, metadata = {} }
+    changeJob(job, head, text)
+    json = cjson.encode(job.metadata)
+    head.metadata[variant] = json
+  elseif kind == 'log' then
+    redis.call('HSET', DETAILS .. id, 'log:1', TIME .. text)
+  end
+  return records.withMetadata(record, json)
 end
 
-function changes.apply(id, head, text, shared)
+function changes.apply(id, head, text)
   local record = byId[id]
   local isText = type(record) == 'string'
-  if shared and isText and records.isPlain(record) then
-    byId[id] = records.withMetadata(record, shared)
+  if isText and head.kind ~= 'take' and head.kind ~= 'family' and records.isPlain(record) then
+    byId[id] = changePlain(id, record, head, text)
   else
     byId[id] = isText and records.parse(id, record) or record
     changeJob(byId[id], head, text)

@@ -3,7 +3,10 @@
 -- count of their size and asks for the record to be changed only now and then.
 
 local call = require('core.call')
-local DETAILS, TIME = call.base .. 'job:', string.format('%d\t', call.ms)
+local DETAILS, TIME = call.base .. 'job:', require('workflows.timePrefix')
+
+local FIRST_ID, COMMA = CONST.TIME_DIGITS + 1, 44
+local byte, find = string.byte, string.find
 
 local isWatched
 
@@ -14,21 +17,31 @@ local function storeProgress(id, text)
   if isWatched then require('watch.updates').progressed(id, text) end
 end
 
--- The ids of a claim, each between commas.
-local function readClaim(held, token)
-  return ',' .. string.sub(redis.call('HGET', held, token) or '', CONST.TIME_DIGITS + 1) .. ','
-end
-
+-- Whether a stored claim has these ids, one after another. To add commas around either would copy it.
 local function has(claim, ids)
-  return string.find(claim, ',' .. ids .. ',', 1, true)
+  local first, last = find(claim, ids, FIRST_ID, true)
+  while first do
+    local isWhole = (first == FIRST_ID or byte(claim, first - 1) == COMMA) and (byte(claim, last + 1) or COMMA) == COMMA
+    if isWhole then return true end
+    first, last = find(claim, ids, first + 1, true)
+  end
+  return false
 end
 
 -- A row's head, taken apart, by its text. `prefix` is what the details have before an entry's own text.
+-- changes.lua fills `metadata`.
 local heads = {}
 
 local function parseHead(text)
   local token, kind, order, bytes, field = string.match(text, '^(%d+) (%a+) (%d+) (%d*) (.*)')
-  heads[text] = { token = token, kind = kind, prefix = order .. '\t' .. TIME, bytes = tonumber(bytes), field = field }
+  heads[text] = {
+    token = token,
+    kind = kind,
+    prefix = order .. '\t' .. TIME,
+    bytes = tonumber(bytes),
+    field = field,
+    metadata = {},
+  }
   return heads[text]
 end
 
@@ -39,7 +52,7 @@ local function readStretches(args, from, to)
   while from < to do
     local head, list, first = args[from + FIELD.detailRows.head], args[from + FIELD.detailRows.ids], #ids + 1
     head, from = heads[head] or parseHead(head), from + FIELD.detailRows.COUNT
-    if string.find(list, ',', 1, true) then
+    if find(list, ',', 1, true) then
       require('core.split')(list, ids)
     else
       ids[first] = list
@@ -66,10 +79,10 @@ return function(args, from, to, held)
   for _, stretch in ipairs(stretches) do
     local head, first, last = stretch.head, stretch.first, stretch.last
     local kind, field, prefix, textsFrom = head.kind, head.field, head.prefix, stretch.textsFrom - first + 1
-    local claim = claims[head.token] or readClaim(held, head.token)
+    local claim = claims[head.token] or redis.call('HGET', held, head.token) or ''
     claims[head.token] = claim
     -- Rows mostly come in the order of their claim, so that one search finds them all.
-    local areOwned, shared = has(claim, stretch.list), head.bytes and last > first and changes.sharedMetadata(head)
+    local areOwned = has(claim, stretch.list)
     for at = first, last do
       local id, text = ids[at], args[textsFrom + at]
       if (areOwned or has(claim, id)) and not (changes and changes.byId[id] == false) then
@@ -80,7 +93,7 @@ return function(args, from, to, held)
         elseif kind == 'erase' then
           redis.call('HDEL', DETAILS .. id, field)
         end
-        if head.bytes then changes.apply(id, head, text, shared) end
+        if head.bytes then changes.apply(id, head, text) end
       else
         lost = lost or {}
         lost[#lost + 1] = head.token .. ' ' .. id
