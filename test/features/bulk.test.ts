@@ -1,3 +1,4 @@
+import { vi } from 'vitest'
 import { defineQueue, PermanentError, typed } from '../../src/index.ts'
 import { HOUR } from '../../src/model/duration.ts'
 import { expect, test } from '../support/index.ts'
@@ -76,6 +77,25 @@ test('no call searches more than a slice of a queue', async ({ startServer, open
     expect(await listAll(rail, queue, { state: 'waiting', search: 'needle' })).toEqual(['needle'])
   })
   expect(commands.length).toBeGreaterThanOrEqual(10)
+})
+
+test('a long page of jobs is read in several calls, with or without a search', async ({ rail }) => {
+  const queue = defineQueue('jobs')
+  await rail.enqueueMany(
+    queue,
+    range(1100).map((number) => ({ data: `job ${number}` })),
+  )
+  const calls = vi.spyOn(rail.store, 'run')
+  for (const search of [undefined, 'job']) {
+    const first = await rail.admin.listJobs(queue, { state: 'waiting', search, limit: 990 })
+    const second = await rail.admin.listJobs(queue, { state: 'waiting', search, limit: 990, cursor: first.cursor })
+    expect([first.jobs.length, second.cursor]).toEqual([990, undefined])
+    expect([...first.jobs, ...second.jobs].map(({ data }) => data)).toEqual(
+      range(1100).map((number) => `job ${number}`),
+    )
+  }
+  const replies = await Promise.all(calls.mock.results.map(({ value }) => value))
+  expect(Math.max(...replies.map((reply) => reply?.jobs?.length ?? 0))).toBe(250)
 })
 
 test('no call moves more than a batch of the jobs that fall due together', async ({ rail, redis, prefix }) => {

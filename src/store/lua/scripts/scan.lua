@@ -4,6 +4,8 @@
 local base = require('core.call').base
 local walks = require('stats.walks')
 local MAX_JOBS, TOGETHER, MAX_BYTES = 1000, 200, 2 * 1024 * 1024
+-- A job that is read in full costs ten times as much as a glance at it.
+local MAX_IN_FULL = 250
 local query = cjson.decode(ARG.query)
 local matches, looked, count, bytes = {}, 0, 0, 0
 -- The job after which the next page goes on.
@@ -14,6 +16,7 @@ local mayMatch = query.sieve and require('stats.sieve')(query.sieve, function(si
 end)
 local glances = query.reads == 'glances' and require('stats.glances')
 local isBare = query.reads == 'ids' or query.reads == 'nothing'
+local limit = (isBare or glances) and query.limit or math.min(query.limit, MAX_IN_FULL)
 
 -- Returns the job's large data, and the run that has its latest error.
 local function readParts(job)
@@ -114,7 +117,7 @@ local function examineMet()
     end
   end
   met, bytes = 0, bytes + errorBytes + (glances and glances.loadErrors() or 0)
-  return count < query.limit and bytes < MAX_BYTES
+  return count < limit and bytes < MAX_BYTES
 end
 
 -- `extra` is an unread event's record, or a finished job's history entry.
@@ -125,7 +128,7 @@ local function visit(id, cursor, time, extra)
     ids[met], cursors[met], times[met], extras[met] = id, cursor, time, extra or false
   end
   -- An unread event may be large, and has been loaded already.
-  local isDue = met >= TOGETHER or count + met >= query.limit or looked >= MAX_JOBS or extra and type(extra) == 'string'
+  local isDue = met >= TOGETHER or count + met >= limit or looked >= MAX_JOBS or extra and type(extra) == 'string'
   return not isDue or examineMet() and looked < MAX_JOBS
 end
 
