@@ -17,7 +17,8 @@ function open(setup: EngineSetup): void {
   const channel = (otherThreads = new BroadcastChannel(setup.channel))
   const tellOthers = (answer: Answer): void => channel.postMessage(answer)
   engine = new Engine(setup, lua, tellOwner)
-  channel.onmessage = (event) => engine.accept((event as MessageEvent).data as Request, tellOthers)
+  // The heartbeat calls on this channel. Behind a busy process's other calls, it could miss its lease.
+  channel.onmessage = (event) => engine.accept((event as MessageEvent).data as Request, tellOthers, { goesFirst: true })
 }
 
 /** If the files cannot be closed in any other way, the thread ends, which closes them. */

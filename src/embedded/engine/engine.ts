@@ -23,7 +23,7 @@ export class Engine {
   readonly #lua: Lua
   readonly #nap = new Int32Array(new SharedArrayBuffer(4))
   #session: Session | undefined
-  #queue: { request: Request; deadline: number; tell: Tell }[] = []
+  #queue: { request: Request; deadline: number; tell: Tell; goesFirst: boolean }[] = []
   #blockedSince: number | undefined
   #hasWorkedThisTurn = false
   #retry: NodeJS.Timeout | undefined
@@ -35,10 +35,12 @@ export class Engine {
     this.#tellOwner = tellOwner
   }
 
-  accept(request: Request, tell: Tell): void {
+  /** A request that `goesFirst` overtakes the others that wait, which may each have to wait for the lock. */
+  accept(request: Request, tell: Tell, { goesFirst = false }: { goesFirst?: boolean } = {}): void {
     const { task } = request
     if (task.kind === 'script' && task.source !== undefined) this.#lua.define(task.sha, task.source)
-    this.#queue.push({ request, deadline: performance.now() + request.patience, tell })
+    const place = goesFirst ? this.#queue.findLastIndex((other) => other.goesFirst) + 1 : this.#queue.length
+    this.#queue.splice(place, 0, { request, deadline: performance.now() + request.patience, tell, goesFirst })
     if (this.#retry || this.#hasWorkedThisTurn) return
     // Node gives a busy port a thousand messages in a row. So only a turn's first request is done at once: the others wait
     // for the end of the turn, and cannot keep the heartbeat's calls, the doorbell and the timers waiting that long.

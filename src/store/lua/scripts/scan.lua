@@ -4,7 +4,7 @@
 local base = require('core.call').base
 local walks = require('stats.walks')
 local MAX_JOBS, TOGETHER, MAX_BYTES = 1000, 200, 2 * 1024 * 1024
--- A job that is read in full costs ten times as much as a glance at it.
+-- A job that is read in full costs many times as much as a glance at it.
 local MAX_IN_FULL = 250
 local query = cjson.decode(ARG.query)
 local matches, looked, count, bytes = {}, 0, 0, 0
