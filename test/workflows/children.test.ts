@@ -305,6 +305,7 @@ test('the children of several waits join an ordered group in the order of the ca
     ]),
   )
   const { seen } = collect(rail, ordered)
+  await completed(rail, ordered, 1103)
   await completed(rail, parents, 1)
   expect(seen).toEqual(range(1103))
 })
