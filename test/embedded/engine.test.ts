@@ -11,7 +11,7 @@ import { until } from '../support/index.ts'
 test(`a heartbeat does not wait behind its process's other calls for the folder's lock`, async () => {
   const folder = mkdtempSync(join(tmpdir(), 'ticketrail-'))
   const answered: number[] = []
-  const note = (answer: Answer) => void (answer.kind === 'reply' && answered.push(answer.id))
+  const note = (answer: Answer) => answer.kind === 'reply' && answered.push(answer.id)
   const gate = new Int32Array(new SharedArrayBuffer(8))
   const engine = new Engine(
     { folder, isThrowaway: true, requireFrom: [import.meta.url], channel: '', gate },
