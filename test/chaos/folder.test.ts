@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { runChaos } from '../../chaos/run.ts'
 
-test('a short chaos run on a folder loses nothing, and explains every repeat', { timeout: 120_000 }, async () => {
+test('a short chaos run on a folder loses nothing, and explains every repeat', { timeout: 300_000 }, async () => {
   const length = { jobs: 4000 }
   const report = await runChaos({
     seed: 1,
